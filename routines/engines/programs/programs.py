@@ -2,6 +2,7 @@
 
 import shutil
 
+from routines.core.config import expanded
 from routines.core.errors import InputError
 from routines.core.notice import Action
 from routines.core.providers import split_model
@@ -38,4 +39,4 @@ def installed(settings: Settings) -> list[str]:
     """List the programs that are there, by the names of their models. None of them is run."""
     commands = {name: program.executable for name, program in _KNOWN.items()}
     commands |= {name: row.command[0] for name, row in settings.config.programs.items() if row.command}
-    return [name for name, command in commands.items() if shutil.which(command)]
+    return [name for name, command in commands.items() if shutil.which(expanded(command))]

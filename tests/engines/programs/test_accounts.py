@@ -94,3 +94,11 @@ def test_light_stays_on_the_same_plan(program):
 def test_an_unknown_program_is_refused_with_the_setting_that_adds_it():
     with pytest.raises(InputError, match=r'programs\."acp/NAME"'):
         engine("acp/other")
+
+
+def test_a_program_under_the_home_folder_is_found(home, tmp_path, monkeypatch):
+    monkeypatch.setenv("HOME", str(tmp_path))
+    (tmp_path / "agent").touch(mode=0o700)
+    home.mkdir(exist_ok=True)
+    (home / "config.toml").write_text('[programs."acp/own"]\ncommand = ["~/agent"]\n')
+    assert "acp/own" in installed(Settings())
