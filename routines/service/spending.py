@@ -13,7 +13,7 @@ from routines.core.notice import Notice
 from routines.core.view import View
 from routines.service.base import Service
 from routines.service.views import dollars, unlisted
-from routines.spend import ledger, month_guard, month_notices, plan_guard, server_errors
+from routines.spend import ledger, limits_copy, month_guard, month_notices, plan_guard, server_errors
 from routines.spend.month import Month, MonthLimit, month_limit, this_month
 from routines.spend.month_forecast import still_to_come
 from routines.store import facts
@@ -124,6 +124,7 @@ def set_limit(service: Service, amount: Money | None, pause: str | None) -> None
     with service.store.write() as session:
         check_pause(session, pause)
         month_notices.set_month_limit(session, amount)
+    limits_copy.keep(service.store)
 
 
 def keep_paused(service: Service, pause: str | None = None) -> Spending:
@@ -135,7 +136,9 @@ def keep_paused(service: Service, pause: str | None = None) -> Spending:
         check_pause(session, pause)
         if (now := standing(session)).notice or pause:
             facts.KEPT_PAUSED.put(session, now.month)
-        return spending(session)
+        after = spending(session)
+    limits_copy.keep(service.store)
+    return after
 
 
 def check_pause(session: Session, pause: str | None) -> None:

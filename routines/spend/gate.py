@@ -16,7 +16,7 @@ from routines.core.providers import split_model
 from routines.core.settings import Settings
 from routines.core.usage import Billing, RunCost, Usage
 from routines.definition.routine import Routine
-from routines.spend import month, month_guard, month_notices, plan_guard, stored_limits
+from routines.spend import limits_copy, month, month_guard, month_notices, plan_guard, stored_limits
 from routines.spend.meter import Meter, pauses_between_tries
 from routines.spend.prices.find import find_price
 from routines.spend.reservation import DEFAULT_MAX_OUTPUT, Quote, Reservation
@@ -156,10 +156,12 @@ class RoutineSpend:
     def set_limit(self, limit: Money | None) -> None:
         with self.store.write() as session:
             month_notices.set_month_limit(session, limit)
+        limits_copy.keep(self.store)
 
     def set_plan_room(self, percent: int | None) -> None:
         with self.store.write() as session:
             stored_limits.put(session, "plan-room", percent)
+        limits_copy.keep(self.store)
 
     def _routine(self, routine: str | Routine) -> Routine:
         """Return the stored routine, with its own limits. Any other name is just a line in the ledger."""

@@ -17,7 +17,7 @@ from routines.spend.month import fix_zone
 from routines.store import facts, schema
 from routines.testing import fail
 from tests.support.fixtures import routine
-from tests.support.upkeep import DAMAGE, HAIKU, make_due, overwrite, spend, spent, sql
+from tests.support.upkeep import DAMAGE, HAIKU, make_due, overwrite_table, spend, spent, sql
 
 FEED = "<rss><channel><title>N</title><item><guid>1</guid><title>Old news</title></item></channel></rss>"
 
@@ -279,7 +279,7 @@ def test_a_restore_says_so_when_later_spending_cannot_be_read(app, home, file, t
     DAMAGE["emptied"](crashed / "routines.db")
     with Routines(crashed) as other:
         assert other.doctor()[0].kind == "database"
-        assert "--spent AMOUNT" in other.restore(file, agree=True).notes[-1]
+        assert "--spent AMOUNT" in "".join(other.restore(file, agree=True).notes)
 
 
 def test_a_process_that_had_the_damaged_file_open_moves_to_the_restored_one(app, home, file, cli):
@@ -320,7 +320,6 @@ def test_a_salvage_keeps_all_that_the_damage_spared(app, home, provider):
     app.set_spending("5")
     run = app.run("job")
     app.close()
-    [(page,)] = sql(home, "SELECT rootpage FROM sqlite_master WHERE name = 'ix_run_status'")
-    overwrite(home / "routines.db", (page - 1) * 4096, 4096)
+    overwrite_table(home / "routines.db", "ix_run_status")
     restore.salvage(app, None)
     assert (app.get_run(run.id), app.spending().limit_usd, spent(app)) == (run, 5, run.cost.usd)

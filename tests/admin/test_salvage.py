@@ -8,9 +8,8 @@ import pytest
 from routines import Routines
 from routines.admin.restore import restore
 from routines.core.errors import InputError
-from tests.support.cluster import make_due, statuses
 from tests.support.fixtures import routine
-from tests.support.upkeep import DAMAGE, overwrite, spend, spent, sql
+from tests.support.upkeep import DAMAGE, overwrite, overwrite_table, spend, spent, sql
 
 PAGE = 4096
 
@@ -46,8 +45,7 @@ def test_a_salvage_never_counts_less_than_was_spent_without_asking(app, home, tm
 def test_requests_in_flight_that_cannot_be_read_are_asked_about(app, home):
     spend(app, 3)
     app.close()
-    [(page,)] = sql(home, "SELECT rootpage FROM sqlite_master WHERE name = 'reservation'")
-    overwrite(home / "routines.db", (page - 1) * PAGE, PAGE)
+    overwrite_table(home / "routines.db", "reservation")
     with pytest.raises(InputError, match=r"Only \$3.00"):
         restore.salvage(app, None)
 
@@ -62,33 +60,13 @@ def test_two_salvages_in_one_second_keep_both_damaged_files(app, home, time_mach
     assert len(list(home.glob("*.damaged-*"))) == 2
 
 
-def salvage_without(table, app, home):
-    app.close()
-    [(page,)] = sql(home, f"SELECT rootpage FROM sqlite_master WHERE name = '{table}'")
-    overwrite(home / "routines.db", (page - 1) * PAGE, PAGE)
-    return "\n".join(restore.salvage(app, None))
-
-
-def test_a_lost_limit_lets_nothing_be_spent_until_it_is_set_again(app, provider, home):
-    app.set_spending("3")
-    app.save("job", routine(schedule="daily at 7"))
-
-    said = salvage_without("spending_limit", app, home)
-
-    assert "monthly limit was lost" in said and "Routines may" not in said
-    make_due(app)
-    app.tick()
-    assert (statuses(app), provider.requests) == (["skipped"], [])
-    app.set_spending("3")
-    app.tick()
-    assert statuses(app) == ["succeeded"]
-
-
 def test_lost_routines_are_told_and_a_limit_that_can_be_read_stays(app, home):
     app.set_spending("3")
     app.save("job", routine(model="none"))
 
-    said = salvage_without("routine", app, home)
+    app.close()
+    DAMAGE["page"](home / "routines.db")
+    said = "\n".join(restore.salvage(app, None))
 
     assert "Routines may have been lost" in said and "limit was lost" not in said
     assert app.spending().limit_usd == 3

@@ -39,14 +39,14 @@ def overwrite(file, at, length):
         opened.write(b"\xa5" * length)
 
 
-def _overwrite_the_routines(file):
-    [(page,)] = sql(file.parent, "SELECT rootpage FROM sqlite_master WHERE name = 'routine'")
+def overwrite_table(file, name):
+    [(page,)] = sql(file.parent, f"SELECT rootpage FROM sqlite_master WHERE name = '{name}'")
     overwrite(file, (page - 1) * 4096, 4096)
 
 
 DAMAGE = {
     "header": lambda file: overwrite(file, 0, 4096),
-    "page": _overwrite_the_routines,
+    "page": lambda file: overwrite_table(file, "routine"),
     "cut": lambda file: file.write_bytes(file.read_bytes()[:-4096]),
     "emptied": lambda file: file.write_bytes(b""),
     "deleted": lambda file: file.unlink(),

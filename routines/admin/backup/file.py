@@ -189,6 +189,9 @@ class Backup:
         rows = self._readers[shape].validate_python(batch["rows"])
         return table, [dict(zip(columns, row, strict=True)) for row in rows]
 
+    def facts(self) -> dict[str, Any]:
+        return {row["key"]: row["value"] for row in self.rows("fact")}
+
     def batches(self, table: str) -> Iterator[list[Record]]:
         key = "name" if table == "routine" else "routine"
         for place in self._places[table]:

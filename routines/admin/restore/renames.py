@@ -31,7 +31,7 @@ def read_under_new_names(session: Session, backup: Backup) -> None:
 
 def take_new_names(store: Store, backup: Backup) -> dict[str, str]:
     """Rename the routines here that the backup knows by a later name. Return all new names, by the old."""
-    known = {row["key"]: row["value"] for row in backup.rows("fact")}
+    known = backup.facts()
     with store.write() as session:
         read_under_new_names(session, backup)
         theirs = {row["name"]: row["created_at"] for row in backup.rows("routine")}

@@ -18,7 +18,7 @@ from routines.admin.restore import history as restore_history
 from routines.admin.restore import ledger as restore_ledger
 from routines.admin.restore import routines as restore_routines
 from routines.admin.restore.config import merge_config
-from routines.admin.restore.salvage import Salvage, rebuilding
+from routines.admin.restore.salvage import Salvage, preview, rebuilding
 from routines.core import clock
 from routines.core.config import Config
 from routines.core.errors import InputError, StoreError
@@ -27,7 +27,7 @@ from routines.core.notice import Action, Notice
 from routines.core.view import View
 from routines.notify.two_way.hearing import lost_pairings
 from routines.service.base import Service, only_a_person
-from routines.spend import ledger, month, stored_limits
+from routines.spend import ledger, limits_copy, month, stored_limits
 from routines.spend.plan_guard import LOWEST_ROOM
 from routines.store import facts, health
 from routines.store.database import Store
@@ -35,6 +35,7 @@ from routines.store.tables import LimitRow, RoutineRow
 
 BEFORE_THE_DAMAGE = "(before the damage)"
 """In place of a routine's name: spending that only the person still knew of."""
+_STRICTEST: grants.Limits = {"month": 0, "plan-room": LOWEST_ROOM}
 
 
 class Restore(View):
@@ -82,6 +83,9 @@ def restore(
                 notes.append(Notice(text, (count,)))
             ended = restore_history.merge_history(store, backup)
             _set_limits(store, limits)
+            if salvage and "spending_limit" in salvage.torn:
+                text = "A limit that was set after the backup may have been lost."
+                notes.append(Notice(text, (Action("Check it", "spending"),)))
             notes += merge_config(service.settings, backup)
             for row in backup.rows("routine"):
                 left_out = backup.header.left_out.get(row["name"], {})
@@ -91,6 +95,7 @@ def restore(
             notes += outputs.merge_deliveries(store, service.settings, backup)
             with store.read() as session:
                 notes += lost_pairings(session)
+    limits_copy.keep(service.store)
     done = {
         "restored": True,
         "new_ledger_rows": added,
@@ -121,17 +126,18 @@ def salvage(service: Service, spent: str | float | None) -> list[str]:
             notes.append(Notice("Routines may have been lost.", (Action("Add them again", "add", "FILE"),)))
         if "spending_limit" in kept.torn:
             notes += _tighten_lost_limits(session)
+    limits_copy.keep(service.store)
     return list(map(str, notes))
 
 
 def _tighten_lost_limits(session: Session) -> Iterator[Notice]:
     """Give each limit that can't be read its lowest value, as the default may be above the person's own."""
     if not session.get(LimitRow, "month"):
-        stored_limits.put(session, "month", 0)
+        stored_limits.put(session, "month", _STRICTEST["month"])
         text = "Your monthly limit was lost, so it is $0: nothing paid runs unattended."
         yield Notice(text, (Action("Set it again", "spending set", "AMOUNT"),))
     if not session.get(LimitRow, "plan-room"):
-        stored_limits.put(session, "plan-room", LOWEST_ROOM)
+        stored_limits.put(session, "plan-room", _STRICTEST["plan-room"])
         text = f"Routines on a subscription now wait while it is {LOWEST_ROOM}% used."
         yield Notice(text, (Action("Change that", "spending set", "--plan-room PERCENT"),))
 
@@ -165,14 +171,9 @@ def _salvage_notes(kept: Salvage | None) -> list[Notice]:
 def _plan(service: Service, backup: Backup) -> tuple[grants.Limits, Restore]:
     settings, damaged = service.settings, _is_damaged(service.store)
     _ = settings.config  # one that can't be read couldn't be merged into
-    known = {row["key"]: row["value"] for row in backup.rows("fact")}
+    known = backup.facts()
     limits = {row["name"]: row["value"] for row in backup.rows("spending_limit")}
-    here, in_force = {}, {}
-    if not damaged:
-        with service.store.read() as session:
-            renames.read_under_new_names(session, backup)
-            here = {row.name: row for row in session.exec(select(RoutineRow))}
-            in_force = {name: stored_limits.get(session, name) for name in stored_limits.DEFAULTS}
+    here, in_force = (_left_here if damaged else _here)(service.store, backup)
     theirs = [RoutineRow(**row) for row in backup.rows("routine")]
     for row in theirs:
         ZoneInfo(row.timezone)  # raises for a zone that isn't one
@@ -196,6 +197,23 @@ def _plan(service: Service, backup: Backup) -> tuple[grants.Limits, Restore]:
     )
 
 
+def _here(store: Store, backup: Backup) -> tuple[dict[str, RoutineRow], grants.Limits]:
+    """Return the routines and the limits that the backup would meet."""
+    with store.read() as session:
+        renames.read_under_new_names(session, backup)
+        limits = {name: stored_limits.get(session, name) for name in stored_limits.DEFAULTS}
+        return {row.name: row for row in session.exec(select(RoutineRow))}, limits
+
+
+def _left_here(damaged: Store, backup: Backup) -> tuple[dict[str, RoutineRow], grants.Limits]:
+    """Return what `_here` would after a salvage. A limit that is unknown may have been the strictest."""
+    if damaged.url:
+        return {}, copy.limits if (copy := limits_copy.read(damaged)) else _STRICTEST
+    with preview(damaged) as kept:
+        routines, limits = _here(kept.store, backup)
+        return routines, _STRICTEST if "spending_limit" in kept.torn else limits
+
+
 def _knows(made_at: datetime, zone: ZoneInfo) -> str:
     made, now = made_at.astimezone(zone), clock.now().astimezone(zone)
     day = f"{clock.day_text(made)} {made:%Y, %H:%M}"
@@ -206,6 +224,9 @@ def _knows(made_at: datetime, zone: ZoneInfo) -> str:
 
 def _set_limits(store: Store, limits: grants.Limits) -> None:
     with store.write() as session:
+        kept_paused = facts.KEPT_PAUSED.get(session)
         for name, value in limits.items():
             if stored_limits.get(session, name) != value:
                 stored_limits.put(session, name, value)
+        if kept_paused:  # only a limit that the person sets lifts it
+            facts.KEPT_PAUSED.put(session, kept_paused)

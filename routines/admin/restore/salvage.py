@@ -5,7 +5,7 @@ import shutil
 import sqlite3
 import tempfile
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import islice
 from pathlib import Path
 from typing import Any
@@ -17,7 +17,7 @@ from routines.admin.backup import older
 from routines.core import clock
 from routines.core.settings import Settings
 from routines.definition.names import unique_name
-from routines.spend import totals
+from routines.spend import limits_copy, totals
 from routines.store.database import Store
 
 _UNREADABLE = (SQLAlchemyError, sqlite3.Error, ValueError, TypeError)
@@ -46,25 +46,37 @@ def rebuilding(damaged: Store) -> Iterator[Salvage]:
     """Yield a salvaged database, which takes the damaged one's place if the block ends well."""
     if damaged.url:  # an emptied PostgreSQL database has nothing to salvage
         with damaged.starting_over():
-            yield Salvage(damaged, None, 0, _VITAL_TABLES)
+            yield Salvage(damaged, None, 0, _with_the_limits(damaged, damaged, _VITAL_TABLES))
         return
-    damaged.close()
-    with tempfile.TemporaryDirectory(dir=damaged.file.parent, prefix=".restoring-") as folder:
-        old, new = Path(folder) / "old.db", Store(Settings(folder))
-        _copy(damaged.file, old)
-        wanted = f"{damaged.file.name}.damaged-{clock.now():%Y%m%d-%H%M%S}"
-        aside = damaged.file.with_name(
-            unique_name(wanted, lambda name: damaged.file.with_name(name).exists())
-        )
-        try:
-            rows, torn = _salvage(old, new)
-            yield Salvage(new, aside if damaged.file.exists() else None, rows, torn)
-        finally:
-            new.close()  # which folds its log into the file
+    wanted = f"{damaged.file.name}.damaged-{clock.now():%Y%m%d-%H%M%S}"
+    aside = damaged.file.with_name(unique_name(wanted, lambda name: damaged.file.with_name(name).exists()))
+    with preview(damaged) as kept:
+        yield replace(kept, aside=aside if damaged.file.exists() else None)
+        kept.store.close()  # which folds its log into the file
         _copy(damaged.file, aside)
         for suffix in ("-wal", "-shm"):
             Path(f"{damaged.file}{suffix}").unlink(missing_ok=True)
-        new.file.replace(damaged.file)
+        kept.store.file.replace(damaged.file)
+
+
+@contextlib.contextmanager
+def preview(damaged: Store) -> Iterator[Salvage]:
+    """Yield what can be salvaged of a file, in a database of its own. The damaged one stays as it is."""
+    damaged.close()
+    with tempfile.TemporaryDirectory(dir=damaged.file.parent, prefix=".restoring-") as folder:
+        _copy(damaged.file, old := Path(folder) / "old.db")
+        with contextlib.closing(Store(Settings(folder))) as new:
+            rows, torn = _salvage(old, new)
+            yield Salvage(new, None, rows, _with_the_limits(damaged, new, torn))
+
+
+def _with_the_limits(damaged: Store, new: Store, torn: frozenset[str]) -> frozenset[str]:
+    """Put the limits back from their copy, if there is one. Return the tables that are still torn."""
+    if not (copy := limits_copy.read(damaged)):
+        return torn
+    with new.write() as session:
+        limits_copy.put_back(session, copy)
+    return torn - {"spending_limit"}
 
 
 def _copy(database: Path, to: Path) -> None:

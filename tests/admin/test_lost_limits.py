@@ -1,0 +1,124 @@
+"""No damage to the database loosens a limit."""
+
+import pytest
+
+from routines.admin.restore import restore
+from routines.core.money import DOLLAR
+from routines.spend import stored_limits
+from tests.support import cluster
+from tests.support.fixtures import routine
+from tests.support.upkeep import DAMAGE, overwrite_table, spend
+
+LOSSES = DAMAGE | {"limits": lambda file: overwrite_table(file, "spending_limit")}
+
+
+@pytest.fixture(params=[*LOSSES, "postgres"])
+def lose(request, monkeypatch):
+    """Damages the database, each time in another way."""
+    if request.param == "postgres":
+        monkeypatch.setenv("ROUTINES_DATABASE_URL", request.getfixturevalue("postgres_server").new_database())
+
+    def lose(app):
+        if request.param == "postgres":
+            cluster.sql(app, "DROP SCHEMA public CASCADE; CREATE SCHEMA public")
+        else:
+            app.close()
+            LOSSES[request.param](app.store.file)
+
+    return lose
+
+
+def limits(app):
+    now = app.spending(read_plans=False)
+    return now.limit_usd, now.plan_room_percent
+
+
+def test_limits_set_after_the_backup_outlast_the_database(lose, app, file):
+    app.backup(file)
+    app.set_spending("3", plan_room=60)
+    for _ in range(2):
+        lose(app)
+        assert app.restore(file, agree=True).powers == ()
+        assert limits(app) == (3, 60)
+
+
+def test_a_higher_limit_in_the_backup_is_listed_before_it_wins(lose, app, file):
+    app.set_spending("10")
+    app.backup(file)
+    app.set_spending("3")
+    lose(app)
+    assert app.restore(file).powers == ("A monthly limit of $10",)
+    app.restore(file, agree=True)
+    lose(app)
+    restore.salvage(app, "0")
+    assert limits(app) == (10, 80)
+
+
+def test_keep_paused_outlasts_the_database(lose, app, file):
+    app.set_spending("2")
+    app.backup(file)
+    app.set_spending("1")
+    spend(app, 1)
+    assert app.keep_paused().kept_paused
+    lose(app)
+    app.restore(file, agree=True)
+    assert not app.spend.allow("job", "anthropic/claude-haiku-4-5")
+
+
+def test_keep_paused_moves_to_a_new_home(app, file, new_home):
+    app.set_spending("1")
+    spend(app, 1)
+    app.keep_paused()
+    app.backup(file)
+    (other := new_home()).restore(file, agree=True)
+    assert other.spending().kept_paused
+
+
+@pytest.mark.parametrize(("limit", "dollars"), [(..., 20), (3 * DOLLAR, 3), (None, None)])
+def test_the_scheduler_copies_a_limit_that_was_set_elsewhere(app, limit, dollars):
+    if limit is not ...:
+        with app.store.write() as session:
+            stored_limits.put(session, "month", limit)
+    app.tick()
+    app.close()
+    DAMAGE["deleted"](app.store.file)
+    assert "was lost" not in "".join(restore.salvage(app, "0"))
+    assert limits(app) == (dollars, 80)
+
+
+@pytest.mark.parametrize("copy", [b"", b"\xff{", b'{"limits": {"month": -1}, "kept_paused": null}'])
+def test_with_the_copy_lost_too_a_salvage_lets_nothing_be_spent(app, provider, copy):
+    app.set_spending("3")
+    app.save("job", routine(schedule="daily at 7"))
+    app.close()
+    LOSSES["limits"](app.store.file)
+    app.store.limits_copy.write_bytes(copy)
+
+    said = "\n".join(restore.salvage(app, None))
+
+    assert "monthly limit was lost" in said and "Routines may" not in said
+    cluster.make_due(app)
+    app.tick()
+    assert (cluster.statuses(app), provider.requests) == (["skipped"], [])
+    app.set_spending("3")
+    app.tick()
+    assert cluster.statuses(app) == ["succeeded"]
+
+
+def test_with_the_copy_lost_too_a_restore_lists_any_limit_and_says_to_check(app, file):
+    app.set_spending("10")
+    app.backup(file)
+    app.close()
+    LOSSES["limits"](app.store.file)
+    app.store.limits_copy.unlink()
+    done = app.restore(file, agree=True)
+    assert done.powers == ("A monthly limit of $10",) and "routines spending" in done.notes[-1]
+
+
+def test_an_edit_that_the_damage_spared_is_named_before_it_is_replaced(app, file):
+    app.save("job", routine(monthly_limit=5))
+    app.backup(file)
+    app.save("job", routine(monthly_limit=1))
+    app.close()
+    LOSSES["limits"](app.store.file)
+    assert app.restore(file).replaces == ("job",)
