@@ -10,8 +10,6 @@ from routines.core.settings import Settings
 from routines.runs.workspace.git import NAMELESS, Git, one_at_a_time
 from routines.runs.workspace.worktree import Worktree
 
-SHORT_ID = 12  # enough to stay unambiguous in the largest repositories
-
 
 async def keep_work(state: Checkpoint, settings: Settings) -> Notice | None:
     """Store or refresh the run's stash entry, and say where the work is. `None` for a clean tree."""
@@ -108,12 +106,13 @@ async def _whereabouts(worktree: Worktree) -> Notice | None:
     if "stash" not in place or not (position := await _position(worktree.owner, place["stash"])):
         return None
     stash = f"git -C {shlex.quote(place['repository'])} stash"
-    # Positions shift with every new entry, so neither command relies on today's.
+    # Positions shift with every new entry, so neither command relies on today's. Nor is the id
+    # shortened: git takes one that has only digits for a position.
     entry = f'"$({stash} list --format=%gd --grep={shlex.quote(_mark(worktree))})"'
     return Notice(
         f'Its work is kept as the stash entry "{_label(worktree)}", now {position}.',
         (
-            Action("Apply it", shell=f"{stash} apply {place['stash'][:SHORT_ID]}"),
+            Action("Apply it", shell=f"{stash} apply {place['stash']}"),
             Action("Drop it", shell=f"{stash} drop {entry}"),
         ),
     )

@@ -44,6 +44,7 @@ async def test_the_commands_in_the_message_apply_and_drop_that_entry_after_the_o
     write(tree, {"README.md": "new\n", "doc é/a b.md": "fresh\n", "debug.log": "ignored\n"})
     (tree / "gone.txt").unlink()
     message = str(await keep_work(state, settings))
+    assert f"stash apply {repo.git('rev-parse', 'stash')}" in message  # a short id may be all digits
     write(repo.path, {"mine.txt": "the owner's\n"})
     repo.git("stash")
     owners = repo.stashes()[0]
