@@ -117,12 +117,19 @@ def _version_of(damaged: Connection, scratch: Path) -> str:
     with contextlib.suppress(*_UNREADABLE):
         if (stated := damaged.exec_driver_sql("SELECT * FROM alembic_version").scalar()) in versions:
             return str(stated)
-    for version in versions:
+    for version in versions if _has_tables(damaged) else ():
         with older.store_of_version(scratch / version, version) as empty, contextlib.suppress(*_UNREADABLE):
             for table in empty.tables.values():
                 damaged.execute(table.select().limit(0))
             return version
     return versions[0]
+
+
+def _has_tables(damaged: Connection) -> bool:
+    try:
+        return bool(damaged.exec_driver_sql("SELECT 1 FROM sqlite_master").first())
+    except _UNREADABLE:
+        return False
 
 
 def _is_sound(damaged: Connection, table: str) -> bool:
