@@ -87,8 +87,10 @@ def transcript_with(session: Session, run: RunRow, question: str) -> list[Messag
 
 async def copy_files(settings: Settings, run: RunRow) -> None:
     """Give a follow-up its own copy of the files that its parent left."""
+    if run.kind != "follow-up":
+        return
     theirs, ours = (settings.home / "runs" / str(each) / "files" for each in (run.parent, run.id))
-    if run.kind == "follow-up" and theirs.is_dir() and not ours.exists():
+    if theirs.is_dir() and not ours.exists():
         with contextlib.suppress(shutil.Error):  # a socket or pipe can't be copied, and the rest has been
             await asyncio.to_thread(shutil.copytree, theirs, ours, symlinks=True)
 

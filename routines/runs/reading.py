@@ -33,7 +33,10 @@ def with_last_run(routine: Routine, last_run: datetime | None, now: datetime) ->
         if isinstance(value, dict):
             return {key: fill(each) for key, each in value.items()}
         if isinstance(value, Part):
-            texts = {name: fill(each) for name, each in value if name not in ("sources", "when", "ping")}
+            given = vars(value).items()
+            texts = {
+                name: fill(each) for name, each in given if each and name not in ("sources", "when", "ping")
+            }
             return value.model_copy(update=texts)
         return value
 

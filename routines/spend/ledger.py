@@ -177,7 +177,7 @@ def _append(session: Session, entry: Entry, amount: Money, priced_by: PricedBy, 
 
 def totals_of(month: str, at: datetime, routine: str, ledger_zone: tzinfo) -> list[tuple[str, str]]:
     """Return the (period, routine) totals that one row counts toward."""
-    day = f"{at.astimezone(ledger_zone):%Y-%m-%d}"
+    day = at.astimezone(ledger_zone).date().isoformat()
     return [(period, name) for period in (month, day) for name in (ALL, routine)]
 
 

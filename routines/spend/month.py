@@ -20,7 +20,7 @@ class Month:
 
     @property
     def name(self) -> str:
-        return f"{self.now:%Y-%m}"
+        return f"{self.now.year}-{self.now.month:02}"
 
     @property
     def zone(self) -> tzinfo:

@@ -3,6 +3,7 @@
 import re
 from dataclasses import dataclass, field
 from datetime import timedelta
+from functools import lru_cache
 
 from routines.core.durations import DURATION, parse_duration
 from routines.definition.schedule import cron
@@ -97,7 +98,9 @@ _DAY_CLAUSES = ("iso", "nth", "edge", "date", "day", "weekdays", "workdays")
 _SAME_MARK = {"each": "every", "annually": "yearly"}
 
 
+@lru_cache(maxsize=256)
 def read_phrase(words: str) -> Phrase:
+    """Read a schedule's words. Callers share the result, and leave it as it is."""
     phrase, rest = Phrase(), words.removesuffix(".").replace("weeknight", "weekday night")
     order = ""  # a letter for each clause so far: d for days, t for a time, x for an exception
     last = ""
