@@ -13,6 +13,7 @@ from typing import Any
 from pydantic import ValidationError
 
 from routines.core.config import Config, problem_in_words
+from routines.core.env_file import parse_env, salvage_env
 from routines.core.errors import InputError
 from routines.core.files import replace_text
 from routines.core.providers import BUILT_IN, NO_MODEL, Provider, custom_row, is_program, split_model
@@ -88,7 +89,7 @@ class Settings:
 
     @cached_property
     def _dotenv(self) -> dict[str, str]:
-        return parse_env(_read(self.env_file))
+        return parse_env(_read(self.env_file), self.env_file)
 
     def env(self, name: str) -> str | None:
         return os.environ.get(name) or self._dotenv.get(name)
@@ -150,7 +151,7 @@ class Settings:
     @cached_property
     def hider(self) -> Hider:
         """What hides the secrets. They are found even if either file is broken."""
-        config, saved = read_what_can_be(self.config_file), parse_env(read_what_can_be(self.env_file))
+        config, saved = read_what_can_be(self.config_file), salvage_env(read_what_can_be(self.env_file))
         keys, filled_in = set(_NAMED_AS_KEY.findall(config)), set(VARIABLE.findall(config))
         found = {value for name, value in saved.items() if "://" in value and "BASE_URL" not in name}
         places = [place for address in sorted(found) for place in places_in(address)]
@@ -205,17 +206,6 @@ class Settings:
 @lru_cache(maxsize=32)
 def _built_in(name: str, base_url: str | None) -> Provider:
     return replace(BUILT_IN[name], base_url=base_url or BUILT_IN[name].base_url)
-
-
-def parse_env(text: str) -> dict[str, str]:
-    if not text:
-        return {}
-    from io import StringIO
-
-    from dotenv import dotenv_values
-
-    values = dotenv_values(stream=StringIO(text), interpolate=False)
-    return {name: value for name, value in values.items() if value}
 
 
 def read_what_can_be(path: Path) -> str:

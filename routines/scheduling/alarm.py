@@ -13,9 +13,10 @@ from pathlib import Path
 from typing import Literal, Self, TypeAlias, get_args
 
 from routines.core import clock
+from routines.core.env_file import salvage_env
 from routines.core.errors import InputError, RoutinesError, StoreError
 from routines.core.notice import Action, Notice
-from routines.core.settings import Settings, parse_env, read_what_can_be
+from routines.core.settings import Settings, read_what_can_be
 from routines.notify.channel_queue import MOST_UNANSWERED
 from routines.notify.channels import channel_urls, name_of
 from routines.notify.delivery import send_once
@@ -51,7 +52,7 @@ class _Salvaged(Settings):
 
     def __init__(self, home: Path) -> None:
         super().__init__(home)
-        self._dotenv = parse_env(read_what_can_be(self.env_file))
+        self._dotenv = salvage_env(read_what_can_be(self.env_file))
 
     def fresh(self) -> Self:
         return self
@@ -143,5 +144,5 @@ async def all_clear(settings: Settings, *, calm: timedelta = CALM) -> None:
         with contextlib.suppress(OSError):
             marker.unlink()
     if told:
-        text = "The fault is over, and routines go on by themselves."
+        text = "The fault is over, and what waited only for that goes on by itself."
         await send_once(settings, "Routines work again", text)

@@ -18,6 +18,7 @@ STOPPED = "Routines have stopped"
 BREAKS = {
     "typo": ("config.toml", lambda text: text + b"concurency = 2\n"),
     "utf-16": (".env", lambda text: text.decode().encode("utf-16")),
+    "quote": (".env", lambda text: b"SHOP_TOKEN='abc123456\n" + text),
 }
 
 

@@ -1,0 +1,30 @@
+"""A line of `.env` that can't be read is named, and never quoted."""
+
+import pytest
+
+from routines.core.errors import InputError
+from routines.core.settings import Settings
+
+
+@pytest.mark.parametrize(
+    "line",
+    ["my shop s3cr3t99", 'SHOP_TOKEN="s3cr3t99', "SHOP_TOKEN s3cr3t99", "SHOP_TOKEN: s3cr3t99", "=s3cr3t99"],
+)
+@pytest.mark.parametrize("end", ["\n", "\r\n"])
+def test_a_bad_line_is_named_and_the_other_secrets_stay_hidden(home, line, end):
+    (home / ".env").write_bytes(end.join(["# keys", "", line, 'A_KEY="k3yX9q7Lm2Zp"', ""]).encode())
+    with pytest.raises(InputError, match=r"\.env, line 3: ") as refusal:
+        Settings().env("A_KEY")
+    assert "s3cr3t99" not in str(refusal.value)
+    assert Settings().redact("k3yX9q7Lm2Zp") == "[hidden]"
+
+
+def test_the_usual_ways_to_write_a_line_are_read(home):
+    (home / ".env").write_text("export A=1\nB = 'x y' # note\nC=\"two\nlines\"\nD=${A}\nE=1\nE=\nF\n")
+    assert [Settings().env(name) for name in "ABCDEF"] == ["1", "x y", "two\nlines", "${A}", None, None]
+
+
+def test_the_doctor_names_a_bad_line(home, cli):
+    (home / ".env").write_text("my shop token\n")
+    done = cli("doctor")
+    assert done.returncode and ".env, line 1" in done.stdout and "Traceback" not in done.stderr
