@@ -9,7 +9,7 @@ from routines.definition.routine import Routine
 from routines.sources.base import Context, SourceError, mark_of
 from routines.sources.fetched import Fetched
 from routines.sources.formats.changes import changes
-from routines.sources.formats.page_text import page_text
+from routines.sources.formats.page_text import page_text, price_text
 from routines.sources.kinds import page
 from tests.sources.pdfs import pdf
 from tests.support.damage import damaged
@@ -183,9 +183,8 @@ def test_a_diff_accounts_for_every_line():
 def test_a_damaged_page_is_read_or_refused(whole):
     for number, data in enumerate(damaged(whole.encode(), 600)):
         try:
-            assert "\0" not in page_text(
-                Fetched(data), "p, title" if number % 2 else None, price=number % 3 == 0
-            )
+            page = Fetched(data), "p, title" if number % 2 else None
+            assert "\0" not in (page_text(*page) if number % 3 else price_text(*page)[0])
         except SourceError as error:
             assert error.actions
 

@@ -1,3 +1,4 @@
+import json
 from datetime import UTC, datetime, timedelta
 from decimal import Decimal
 
@@ -82,8 +83,68 @@ async def test_no_other_number_stands_in_for_a_price_that_has_gone(watch, site, 
     site.pages["/p"] = f"<p>{gone}"
     with pytest.raises(SourceError, match="no price"):
         await poll()
-    site.pages["/p"] = "<p>Free shipping over $50<p>Kettle 1.7 L<p>$29.00"
+    site.pages["/p"] = f"<p>Free shipping over $50<p>Kettle 1.7 L<p>{priced.replace('59', '29')}"
     assert len(await poll()) == 1
+
+
+def shown(price):
+    return f"<h1>Kettle</h1><p class=price>${price}</p>"
+
+
+def stated(price, name="Steel kettle"):
+    product = {"@type": "Product", "name": name, "offers": {"name": "Offer", "price": price}}
+    return f'<script type="application/ld+json">{json.dumps(product)}</script><h1>Kettle</h1>'
+
+
+OTHER = "<div>Descaler <span class=price>$6.99</span></div>"
+
+
+@pytest.mark.parametrize(
+    ("priced", "select", "gone"),
+    [
+        *(
+            (priced, select, f"<h1>Kettle</h1>{gone}")
+            for priced, select in ((shown, None), (shown, ".price"), (stated, None))
+            for gone in (
+                f"<p>Sold out</p>{OTHER}",
+                f"<aside><h2>You may also like</h2>{OTHER}</aside>",
+                f"<section class='related_products'>{OTHER}</section>",
+            )
+        ),
+        (stated, None, f"<h1>Kettle</h1>{OTHER}"),
+        (stated, None, stated(6.99, "Descaler")),
+    ],
+)
+async def test_another_products_price_is_no_drop_and_hides_none(watch, site, priced, select, gone):
+    poll = watch(kind="page", target=f"{site.url}/p", select=select, below=40)
+    site.pages["/p"] = priced(49.99)
+    assert await poll() == []
+    site.pages["/p"] = gone
+    with pytest.raises(SourceError):
+        await poll()
+    site.pages["/p"] = priced(35.25)
+    assert "35.25" in (await poll())[0].text and await poll() == []
+
+
+@pytest.mark.parametrize(
+    ("select", "before", "after"),
+    [
+        (None, f"{shown(49)}<h2>Related</h2>{OTHER}", f"{shown(35)}<h2>Related</h2>{OTHER}"),
+        (".price", shown(49), f"{shown(35)}<p>Red: sold out"),
+        (".price", f"<nav>Hide out of stock</nav>{shown(49)}", f"<nav>Hide out of stock</nav>{shown(35)}"),
+        ("b", "<div class=related><b>$49</b></div>", "<div class=related><b>$35</b></div>"),
+        (None, f"<div class=has-related>{shown(49)}</div>", f"<div class=has-related>{shown(35)}</div>"),
+        (None, stated(49), stated(35, "Kettle, 2027 model")),
+        (None, shown(49), stated(35)),
+        (None, f"<p>Sold out</p>{OTHER}", shown(35)),
+    ],
+)
+async def test_a_real_drop_is_told_whatever_stands_beside_it(watch, site, select, before, after):
+    poll = watch(kind="page", target=f"{site.url}/p", select=select, below=40)
+    site.pages["/p"] = before
+    await poll()
+    site.pages["/p"] = after
+    assert "35" in (await poll())[0].text
 
 
 async def test_a_thing_that_is_sold_out_at_the_first_look_is_not_cheap(watch, site):

@@ -9,6 +9,7 @@ from routines.sources.errors import FIX_SELECT, SourceError
 from routines.sources.formats.charsets import decode
 from routines.sources.formats.html_marks import BLANK_LINE, CELL_END, SPACE, wrap
 from routines.sources.formats.html_tables import keep_drawings, tables_to_rows
+from routines.sources.formats.products import drop_other_products
 from routines.sources.formats.reveal import reveal
 from routines.sources.text import printable
 
@@ -31,15 +32,18 @@ def html_to_text(
     links: bool = False,
     labels: bool = True,
     documents: bool = False,
+    one_product: bool = False,
 ) -> str:
     """Return the visible text, with struck-out text marked `~~so~~`. `select` must match something.
 
     `links` adds each link's address, and `documents` the name of each file that is linked. `labels` are the
-    words of images and of a form's buttons.
+    words of images and of a form's buttons. `one_product` leaves out a shop's other offers.
     """
     root = parse_page(html)
     if select and (values := _unseen_values(root, select)):
         return printable("\n".join(values))
+    if one_product:
+        drop_other_products(root)
     if labels:
         keep_drawings(root)
     parts = visible_parts(root, select)

@@ -19,37 +19,38 @@ _GONE = re.compile("OutOfStock|SoldOut|Discontinued")
 _FORMER = re.compile("ListPrice|Strikethrough|MSRP")
 
 
-def stated_price(html: str, select: str | None) -> str | None:
-    """Return the lowest price on offer, unless `select` names something else than JSON-LD."""
+def stated_price(html: str, select: str | None) -> tuple[str, str] | None:
+    """Return the lowest price on offer and its product's name. A `select` must name JSON-LD."""
     root = parse_page(html)
     scripts = root.cssselect(_JSON_LD)
     if select:
         scripts = [node for node in matches(root, select) if node in scripts]
     for script in scripts:
         try:
-            offers = list(_offers(json.loads(script.text or "", strict=False, parse_float=Decimal), False))
+            offers = list(_offers(json.loads(script.text or "", strict=False, parse_float=Decimal)))
         except (ValueError, RecursionError):
             continue
         if offers:
-            gone, price = min(offers)
-            return _price_text(Decimal(0) if gone else price)
+            gone, price, product = min(offers)
+            return _price_text(Decimal(0) if gone else price), product
     for selector in () if select else _TAGS:
         for node in root.cssselect(selector)[:1]:
             if stated := _amount(node.get("content")):
-                return _price_text(stated)
+                return _price_text(stated), ""
     return None
 
 
-def _offers(data: Any, gone: bool) -> Iterator[tuple[bool, Decimal]]:
+def _offers(data: Any, gone: bool = False, product: str = "") -> Iterator[tuple[bool, Decimal, str]]:
     if isinstance(data, list):
         for item in data:
-            yield from _offers(item, gone)
+            yield from _offers(item, gone, product)
     elif isinstance(data, dict) and not _FORMER.search(str(data.get("priceType"))):
         gone = gone or bool(_GONE.search(str(data.get("availability"))))
+        product = product or (str(data.get("name", "")) if "Product" in str(data.get("@type")) else "")
         if (price := _amount(data.get("price", data.get("lowPrice")))) or (gone and price is not None):
-            yield gone, price
+            yield gone, price, product
         else:
-            yield from _offers([data[key] for key in _HOLDERS if key in data], gone)
+            yield from _offers([data[key] for key in _HOLDERS if key in data], gone, product)
 
 
 def _amount(stated: object) -> Decimal | None:

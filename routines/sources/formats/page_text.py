@@ -1,13 +1,17 @@
 """The text of what was fetched as a page, whatever its format."""
 
 import re
+from collections.abc import Callable
+from typing import Any
 
 from routines.sources.errors import SourceError
 from routines.sources.fetched import Fetched
+from routines.sources.formats import products
 from routines.sources.formats.charsets import decode
 from routines.sources.formats.html import html_to_text
 from routines.sources.formats.offers import stated_price
 from routines.sources.formats.pdf import is_pdf, pdf_text
+from routines.sources.formats.prices import NOT_ON_SALE, is_sold_out
 from routines.sources.formats.xml import xml_to_text
 from routines.sources.text import printable
 
@@ -25,8 +29,33 @@ class Blank(SourceError):
     """The page has nothing to read."""
 
 
-def page_text(fetched: Fetched, select: str | None, *, price: bool = False) -> str:
-    """Return the text of a page or of its selected part. For a `price`, the shop's own statement is best."""
+def page_text(fetched: Fetched, select: str | None) -> str:
+    """Return the text of a page or of its selected part."""
+    return _read(fetched, select, lambda page: _shown(page, select, labels=True, documents=True))
+
+
+def price_text(fetched: Fetched, select: str | None) -> tuple[str, str]:
+    """Return the text that holds a page's price, and its basis. The shop's own statement is best."""
+    basis = products.SHOWN
+
+    def of_html(page: str) -> str:
+        nonlocal basis
+        if (not select or "ld+json" in page) and (stated := stated_price(page, select)):
+            basis = products.stated_for(stated[1])
+            return stated[0]
+        try:
+            text = _shown(page, select, labels=False, one_product=True)
+        except SourceError:  # all that is selected may stand among the other offers
+            basis = products.DOUBTFUL
+            return _shown(page, select, labels=False)
+        if NOT_ON_SALE.search(page) and is_sold_out(html_to_text(page, labels=False) if select else text):
+            basis = products.DOUBTFUL
+        return text
+
+    return _read(fetched, select, of_html), basis
+
+
+def _read(fetched: Fetched, select: str | None, of_html: Callable[[str], str]) -> str:
     kind = fetched.content_type.partition(";")[0].strip().lower()
     if is_pdf(fetched.body):
         if select:
@@ -44,9 +73,11 @@ def page_text(fetched: Fetched, select: str | None, *, price: bool = False) -> s
         return printable(page)
     if "html" not in kind and "<html" not in start and ("xml" in kind or start.startswith("<?xml")):
         return xml_to_text(page, select)
-    if price and (not select or "ld+json" in page) and (stated := stated_price(page, select)):
-        return stated
-    text = html_to_text(page, select=select, labels=not price, documents=not price)
+    return of_html(page)
+
+
+def _shown(page: str, select: str | None, **options: Any) -> str:
+    text = html_to_text(page, select=select, **options)
     if not select and _SHELL.fullmatch(text):
         raise _blank()
     return text

@@ -11,8 +11,9 @@ from routines.sources.fetched import Fetched
 from routines.sources.formats.changes import changes
 from routines.sources.formats.excerpt import Excerpt, Rules, excerpt
 from routines.sources.formats.html import layout, parse, visible_parts
-from routines.sources.formats.page_text import Blank, page_text
+from routines.sources.formats.page_text import Blank, page_text, price_text
 from routines.sources.formats.prices import is_below
+from routines.sources.formats.products import DOUBTFUL, is_anothers, price_gone
 from routines.sources.formats.timestamps import is_current, outline, upgraded
 from routines.sources.text import cut, printable
 
@@ -28,6 +29,8 @@ class Version:
     below: bool
     news: str | None
     """What is worth telling of it, if it has changed or its number has fallen under the threshold."""
+    basis: str | None = None
+    """Where its price comes from."""
 
 
 def page_excerpt(fetched: Fetched, select: str | None, rules: Rules) -> Excerpt:
@@ -40,7 +43,7 @@ def page_excerpt(fetched: Fetched, select: str | None, rules: Rules) -> Excerpt:
 
 def price_excerpt(fetched: Fetched, select: str | None, threshold: Decimal, rules: Rules) -> Excerpt:
     """Show what a price watch reads and makes of it, so that a run by hand checks the watch."""
-    text = rules.hide(page_text(fetched, select, price=True))
+    text = rules.hide(price_text(fetched, select)[0])
     verdict = "below" if is_below(text, threshold) else "not below"
     part = excerpt(text, rules)
     return replace(part, text=f"{part.text}\nThat is {verdict} {threshold}.")
@@ -49,7 +52,8 @@ def price_excerpt(fetched: Fetched, select: str | None, threshold: Decimal, rule
 def next_version(
     fetched: Fetched, select: str | None, threshold: Decimal | None, rules: Rules, last: Version | None
 ) -> Version:
-    text = rules.hide(page_text(fetched, select, price=threshold is not None))
+    read = (page_text(fetched, select), "") if threshold is None else price_text(fetched, select)
+    text, basis = map(rules.hide, read)
     if not (text.strip() or select) and last and last.text.strip():
         raise Blank("it is empty.", "Check its address.")
     before, compared = last and last.outline, text
@@ -58,12 +62,17 @@ def next_version(
         before = upgraded(before, compared, text, rules.now)
     summary = outline(text, rules.now, before)
     below = threshold is not None and is_below(text, threshold, last.text if last else "")
-    news = None
+    if last and is_anothers(basis, last.basis):
+        if below:
+            raise price_gone(text)
+        return last
+    back_on_sale = last and last.basis == DOUBTFUL != basis  # what was told may have been another's price
+    news, told = None, last and last.below and not back_on_sale
     if threshold is None and last and summary != before:
         news = _diff(last.text, compared)
-    elif below and not (last and last.below):
+    elif below and not told:
         news = _diff(last.text, text) if last and last.text != text else cut(text, DIFF_CHARACTERS)
-    return Version(text[:KEPT_CHARACTERS], summary, below, news)
+    return Version(text[:KEPT_CHARACTERS], summary, below, news, basis or None)
 
 
 def _diff(old: str, new: str) -> str:

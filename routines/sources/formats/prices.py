@@ -5,7 +5,7 @@ import unicodedata
 from decimal import Decimal
 from functools import lru_cache
 
-from routines.sources.errors import FIX_SELECT, SourceError
+from routines.sources.errors import SourceError
 from routines.sources.text import one_line
 
 MAX_CHARACTERS = 200_000
@@ -39,10 +39,13 @@ _POWERS = {
 }
 _THOUSANDTHS = {"BHD", "BD", "JOD", "JD", "KWD", "KD", "LYD", "OMR", "TND", "DT"}
 _NARROW = "Name the one number with `select`."
+_LOOK = "Look at the page. If it has the number, name it with `select`."
 _FREE_DELIVERY = re.compile(
     r"\bfree (?:shipping|delivery)[^\n\d]{0,30}?\b(?:over|above)\b\D{0,5}[\d.,]+", re.IGNORECASE
 )
-_NOT_ON_SALE = re.compile(r"\b(?:sold out|out of stock|unavailable|not available)\b", re.IGNORECASE)
+NOT_ON_SALE = re.compile(
+    r"\b(?:sold out|out of stock|unavailable|not available|no longer available|ausverkauft)\b", re.IGNORECASE
+)
 
 
 def is_below(text: str, threshold: Decimal, before: str = "") -> bool:
@@ -56,10 +59,10 @@ def is_below(text: str, threshold: Decimal, before: str = "") -> bool:
         raise SourceError(f"it has more than {MAX_CHARACTERS:,} characters to find a number in.", _NARROW)
     found = _numbers(text)
     if not found:
-        raise SourceError(f'there is no number in "{one_line(text, 80)}".', FIX_SELECT)
+        raise SourceError(f'there is no number in "{one_line(text, 80)}".', _LOOK)
     first = min(filter(None, (currency for _, currency in found)), key=_ALSO_WORDS.__contains__, default=None)
-    if not (first or _NUMBER.fullmatch(text.strip())) and (_NOT_ON_SALE.search(text) or _had_price(before)):
-        raise SourceError(f'there is no price in "{one_line(text, 80)}".', FIX_SELECT)
+    if not (first or _NUMBER.fullmatch(text.strip())) and (NOT_ON_SALE.search(text) or _had_price(before)):
+        raise SourceError(f'there is no price in "{one_line(text, 80)}".', _LOOK)
     numbers = [number for number, currency in found if currency == first]
     if first or all(re.fullmatch("0[.,]00", number["digits"]) for number in numbers):
         numbers = [number for number in numbers if any(_readings(number, first, threshold))]
@@ -68,6 +71,16 @@ def is_below(text: str, threshold: Decimal, before: str = "") -> bool:
         fix = _NARROW if numbers[1:] else "Set `below` nearer to the number, which shows how it is meant."
         raise SourceError(f'"{one_line(text, 80)}" can be read as under {threshold} or over it.', fix)
     return True in verdicts
+
+
+def is_sold_out(text: str) -> bool:
+    """Say whether a page says that something is not on sale before it names any price."""
+    said = NOT_ON_SALE.search(text, 0, MAX_CHARACTERS)
+    return said is not None and not _has_money(text[: said.start()])
+
+
+def _has_money(text: str) -> bool:
+    return any(currency for _, currency in _numbers(text))
 
 
 def _numbers(text: str) -> list[tuple[re.Match[str], str | None]]:
@@ -83,7 +96,7 @@ def _numbers(text: str) -> list[tuple[re.Match[str], str | None]]:
 
 def _had_price(text: str) -> bool:
     """Say whether a text has an amount of money, or is one as a shop states it for programs."""
-    return bool(re.fullmatch(r"\d+\.\d\d", text)) or any(currency for _, currency in _numbers(text))
+    return bool(re.fullmatch(r"\d+\.\d\d", text)) or _has_money(text)
 
 
 def _in_whole_units(found: re.Match[str]) -> str:

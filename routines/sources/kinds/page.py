@@ -24,7 +24,9 @@ async def look(trigger: Trigger, context: Context, state: Any) -> Look:
     fetched = await fetch(trigger, context, state and state["validators"])
     if fetched.unchanged:
         return Look([], state)
-    last = Version(state["text"], state["outline"], state["below"], None) if state else None
+    last = (
+        Version(state["text"], state["outline"], state["below"], None, state.get("basis")) if state else None
+    )
     arguments = fetched, trigger.select, trigger.below, rules_for(trigger, context, None), last
     try:
         page = await isolated(next_version, *arguments, seconds=seconds_allowed(trigger))
@@ -40,6 +42,7 @@ async def look(trigger: Trigger, context: Context, state: Any) -> Look:
         "text": page.text,
         "outline": page.outline,
         "below": page.below,
+        "basis": page.basis,
         "chain": mark_of(key, context.now) if events or not state else chain,
         "validators": fetched.validators,
     }

@@ -1,0 +1,62 @@
+"""Tells the price of a page's own product from those of others, which can take its place when it is gone."""
+
+import re
+from typing import Any
+
+from routines.sources.errors import SourceError
+from routines.sources.text import one_line
+
+# A price's basis: the page's text, text after "sold out" or among other offers, or the shop's own statement.
+SHOWN, DOUBTFUL, _STATED = "shown", "doubtful", "stated: "
+
+_OTHERS = re.compile(
+    r"\b(?:related|similar|recommend\w+|up-?sells?|cross-?sells?)\b|recently.viewed|bought.together"
+    r"|also.(?:like|bought|viewed)|(?:may|might) like|ähnliche|kauften auch",
+    re.IGNORECASE,
+)
+_HEADINGS = ("h2", "h3", "h4", "h5", "h6")
+
+
+def drop_other_products(root: Any) -> None:
+    """Hide the parts that offer something else. The part with the page's title always stays."""
+    own = {root, *root.iter("body", "main")}
+    own |= {part for title in root.iter("h1") for part in title.iterancestors()}
+    for node in root.iter("div", "section", "aside", "ul", *_HEADINGS):
+        if node.tag in _HEADINGS and _OTHERS.search((node.text_content() or "")[:60]):
+            others = _section_of(node, own)
+        else:
+            names = " ".join(node.get(name, "") for name in ("class", "id", "aria-label")).replace("_", "-")
+            others = [node] if node not in own and _OTHERS.search(names) else []
+        for each in others:
+            each.set("hidden", "")
+
+
+def _section_of(heading: Any, own: set[Any]) -> list[Any]:
+    """Return a heading with what follows it, up to the next one of its rank or the page's own part."""
+    part = [heading]
+    for node in heading.itersiblings("*"):
+        if node in own or (node.tag in ("h1", *_HEADINGS) and node.tag <= heading.tag):
+            break
+        part.append(node)
+    return part
+
+
+def stated_for(product: str) -> str:
+    return _STATED + product[:200]
+
+
+def is_anothers(basis: str, before: str | None) -> bool:
+    """Say whether a price that now comes from `basis` may be another product's."""
+    if before is None or basis == before:
+        return False
+    if basis.startswith(_STATED):
+        now, then = (set(re.findall(r"\w+", each.removeprefix(_STATED).lower())) for each in (basis, before))
+        return before.startswith(_STATED) and bool(now and then) and now.isdisjoint(then)
+    return basis == DOUBTFUL or before.startswith(_STATED)
+
+
+def price_gone(text: str) -> SourceError:
+    return SourceError(
+        f'there is no price where it had one, and "{one_line(text, 80)}" may be that of something else.',
+        "Look at the page. If that price is the one to watch, change `select` or `below`.",
+    )
