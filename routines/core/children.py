@@ -3,7 +3,6 @@
 import asyncio
 import contextlib
 import os
-import re
 import shlex
 import signal
 import subprocess
@@ -17,6 +16,7 @@ from typing import Any, cast
 from routines.core.errors import RoutinesError
 
 MAX_OUTPUT_BYTES = 20_000_000
+NOT_RUN = (126, 127)  # the shell's "couldn't run it"
 
 
 class ChildError(RoutinesError):
@@ -29,6 +29,8 @@ class Finished:
     output: bytes
     """Its standard output. Decoding megabytes takes long enough to be left to another process."""
     stderr: str
+    fix: str | None = None
+    """What to do about a script that failed because of its line ends."""
 
     @property
     def stdout(self) -> str:
@@ -123,16 +125,21 @@ async def run_command(
                 status = await process.wait()
         except TimeoutError:
             raise ChildError(f"It was stopped after {timeout:g} seconds.") from None
-    hint = _line_ends_hint(command, cwd) if status in (126, 127) else ""
-    return Finished(status, stdout, stderr.decode(errors="replace") + hint)
+    said = stderr.decode(errors="replace")
+    if status and said and (script := _windows_script(command, cwd, started=status not in NOT_RUN)):
+        fix = f"Save {script} with Unix line ends."
+        return Finished(status, stdout, f"{said}({script.name} has Windows line ends)", fix)
+    return Finished(status, stdout, said)
 
 
-def _line_ends_hint(command: str | Sequence[str], cwd: Path) -> str:
-    """Explain the shell's "not found" for a script that is there, but was saved on Windows."""
+def _windows_script(command: str | Sequence[str], cwd: Path, *, started: bool) -> Path | None:
+    """Return the script that a command starts or hands to a shell, if it was saved on Windows."""
     with contextlib.suppress(OSError, ValueError, IndexError, RuntimeError):
-        script = cwd / Path((shlex.split(command) if isinstance(command, str) else command)[0]).expanduser()
-        if script.is_file():
+        first, *rest = shlex.split(command) if isinstance(command, str) else command
+        by_shell = Path(first).name in ("sh", "bash", "dash", "zsh")
+        name = next((word for word in rest if not word.startswith("-")), "") if by_shell else first
+        if (by_shell or not started) and (script := cwd / Path(name).expanduser()).is_file():
             with script.open("rb") as file:
-                if re.fullmatch(rb".{0,3}#!.*\r\n", file.readline(200)):
-                    return f"({script.name} has Windows line ends: save it with Unix ones)"
-    return ""
+                if file.readline(1000).endswith(b"\r\n"):
+                    return script
+    return None

@@ -6,7 +6,7 @@ from datetime import datetime, timedelta
 
 from routines.agent.job import Job
 from routines.core import clock
-from routines.core.children import run_command
+from routines.core.children import NOT_RUN, run_command
 from routines.core.errors import RoutinesError
 from routines.core.notice import Action
 from routines.core.outcome import Halt, nothing_to_do
@@ -22,7 +22,12 @@ CHECKS_AN_HOUR = 10
 CHECK_OUTPUT = 1_024  # a word, after a reasoning model's thought
 QUESTION = "Does this condition hold for any of the above? Answer only YES or NO."
 COMMAND_SECONDS = 60
-NOT_RUN = (126, 127)  # the shell's "couldn't run it", which is no answer
+# How a shell, Python and Node say that a script is missing or can't be loaded, which is no answer.
+_NOT_LOADED = re.compile(
+    r": (?:line )?\d+: (?:[Ss]yntax error|cannot open .{0,300}No such file)|: can't open file '"
+    r"|^(?:(?:Syntax|Indentation|Tab|Import|ModuleNotFound)Error:|Error: Cannot find module)",
+    re.MULTILINE,
+)
 
 
 def skip(why: str) -> Halt:
@@ -34,10 +39,15 @@ async def ask_command(routine: Routine, settings: Settings, run_id: str) -> str 
     assert routine.only_if
     env = settings.child_env(run_id, routine.env)
     done = await run_command(routine.only_if.text, cwd=routine.folder, env=env, timeout=COMMAND_SECONDS)
-    if done.status in NOT_RUN or done.status < 0:
+    if (
+        done.status in NOT_RUN
+        or done.status < 0
+        or done.fix
+        or (done.status and _NOT_LOADED.search(done.stderr[-2000:]))
+    ):
         raise RoutinesError(
             f"The only_if command couldn't be run: {settings.redact(done.stderr).strip()[-300:]}",
-            Action("Correct it", "edit", routine.name),
+            done.fix or Action("Correct it", "edit", routine.name),
         )
     return f"The only_if command said no (exit status {done.status})." if done.status else None
 

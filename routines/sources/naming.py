@@ -28,7 +28,8 @@ def label(source: Source) -> str:
     if source.name:
         return f"{source.kind} {source.name}"
     if KINDS[source.kind].target == "command":  # its arguments may hold a secret
-        return " ".join(["command", *[word for word in source.target.split() if "=" not in word][:1]])
+        words = re.findall(r"""(?:"[^"]*"|'[^']*'|\S)+""", source.target)
+        return " ".join(["command", *[word for word in words if "=" not in word][:1]])
     if KINDS[source.kind].target == "path" and "://" not in source.target:
         return f"{source.kind} {one_line(source.target, 120)}"
     return f"{source.kind} {shown(source.target)}".strip()

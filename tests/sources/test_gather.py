@@ -147,11 +147,14 @@ async def test_a_commands_output_is_read_as_it_was_saved(read, tmp_path, encodin
     assert (await read({"kind": "command", "target": f"cat {tmp_path}/out"})).digest == "Müller café;5 €"
 
 
-async def test_a_script_with_windows_line_ends_is_named(read, tmp_path):
-    (script := tmp_path / "news.sh").write_bytes(b"#!/bin/sh\r\necho news\r\n")
+@pytest.mark.parametrize("shell", ["", "sh -e "])
+async def test_a_script_with_windows_line_ends_is_named(read, tmp_path, shell):
+    (script := tmp_path / "my news.sh").write_bytes(b"#!/bin/sh\r\nif true; then\r\necho news\r\nfi\r\n")
     script.chmod(0o755)
-    with pytest.raises(SourceError, match=r"news\.sh has Windows line ends"):
-        await read({"kind": "command", "target": f"{script} --all"})
+    with pytest.raises(SourceError, match=r"news\.sh has Windows line ends") as caught:
+        await read({"kind": "command", "target": f"{shell}'{script}' --all"})
+    assert [each.label for each in caught.value.actions] == [f"Save {script} with Unix line ends."]
+    assert f"The command {shell[:2] or repr(str(script))} can't" in caught.value.message
 
 
 def test_output_that_no_model_reads_is_not_stored(app, provider, home):

@@ -182,4 +182,4 @@ class _Delivery:
             for secret in secrets:
                 said = said.replace(secret, "[hidden]")
             said = "".join(filter(str.isprintable, " ".join(said.split())[-300:])).rstrip(".")
-            raise InputError(f"The command ended with status {done.status}{said and ': '}{said}.")
+            raise InputError(f"The command ended with status {done.status}{said and ': '}{said}.", done.fix)

@@ -57,7 +57,9 @@ def _failure(done: Finished, source: Source, context: Context) -> SourceError:
     said = (done.stderr.strip() or done.stdout)[-SMALL:]  # with room for a secret that reaches into its end
     words = one_line(redact(said, source, context)[-300:], 900)
     ending = f": {words}" if words else "."
-    return SourceError(f"it ended with status {done.status}{ending}", _status_fix(done.status, context))
+    return SourceError(
+        f"it ended with status {done.status}{ending}", done.fix or _status_fix(done.status, context)
+    )
 
 
 def _fix(error: ChildError, context: Context) -> str:

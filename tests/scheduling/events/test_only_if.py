@@ -1,3 +1,5 @@
+import sys
+
 import pytest
 
 from routines.core.errors import InputError
@@ -34,6 +36,27 @@ def test_a_command_decides_by_its_exit_status(app, provider, command, status):
     app.save("watch", routine(only_if={"command": command}))
     assert app.run("watch").status == status
     assert len(provider.requests) == (status == "succeeded")
+
+
+@pytest.mark.parametrize(
+    ("program", "script", "status"),
+    [
+        ("bash", "if true; then\r\necho hi\r\nfi\r\n", "failed"),
+        ("bash", "if true; then\n", "failed"),
+        ("sh", "if true; then\n", "failed"),
+        ("sh", None, "failed"),
+        (sys.executable, None, "failed"),
+        (sys.executable, "import no_such_module", "failed"),
+        (sys.executable, "if True\n", "failed"),
+        (sys.executable, "assert False\r\n", "nothing-to-do"),
+        ("sh", "echo 'no new orders' >&2; exit 2\n", "nothing-to-do"),
+    ],
+)
+def test_a_script_that_cannot_be_loaded_does_not_pass_for_a_no(app, tmp_path, program, script, status):
+    if script:
+        (tmp_path / "check").write_bytes(script.encode())
+    app.save("watch", routine(model="none", only_if={"command": f"{program} check"}), folder=tmp_path)
+    assert app.run("watch").status == status
 
 
 @pytest.mark.parametrize(
