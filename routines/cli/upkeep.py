@@ -93,9 +93,7 @@ def _describe(plan: Restore, *, err: bool) -> None:
     names = f": {', '.join(plan.routines)}" if plan.routines else ""
     lines = [f"The backup holds {counted(len(plan.routines), 'routine')}{names}.", plan.knows]
     if plan.damaged:
-        lines.append(
-            "The database here is damaged or missing. It is set aside, and what can be read is kept."
-        )
+        lines.append("The database here is damaged or missing. What can still be read of it is kept.")
     if plan.replaces:
         lines.append(f"It replaces the text that these have here: {', '.join(plan.replaces)}.")
     echo("\n".join(lines), err=err)

@@ -19,11 +19,12 @@ from routines.scheduling.recovery import recover
 from routines.scheduling.reloading import SettingsWatch, check, is_broken
 from routines.scheduling.rewind import CLOCK_SKEW, rewind
 from routines.scheduling.runner import Runner
+from routines.spend import limits_copy
 from routines.spend.forecast import refresh_event_forecasts
 from routines.spend.gate import RoutineSpend
 from routines.store import facts
 from routines.store.runs import ASLEEP, QUEUED, RUNNING, WAKES_AT
-from routines.store.tables import EventRow, OutboxRow, ReservationRow, RoutineRow, RunRow
+from routines.store.tables import EventRow, FactRow, OutboxRow, ReservationRow, RoutineRow, RunRow
 
 ALIVE_EVERY = timedelta(minutes=1)
 EVENT_RETRY = timedelta(minutes=5)  # after a failed run, so that three tries outlast a hiccup
@@ -48,6 +49,7 @@ class Agenda:
     events: bool
     queued: bool
     under_way: bool
+    scheduler_seen: bool
 
 
 def _soonest(column: Any) -> Any:
@@ -66,6 +68,7 @@ _AGENDA = select(  # type: ignore[call-overload]
     exists().where(col(EventRow.state) == "waiting"),
     exists().where(QUEUED),
     exists().where(RUNNING) | select(ReservationRow.id).where(~col(ReservationRow.batch)).exists(),
+    exists().where(col(FactRow.key) == facts.SCHEDULER_SEEN.key),
     select(func.min(claims.EARLY_START)).where(claims.STARTS_EARLY).scalar_subquery(),
 )
 
@@ -111,6 +114,8 @@ class Scheduler:
         self._settings_watch.follow(self.spend.settings)
         with store.read() as session:
             due = agenda(session)
+        if not due.scheduler_seen:  # the database was restored
+            self._show_life()
         if any(time and time <= now for time in (due.pause_ends, due.routine_ends)):
             with store.write() as session:
                 time_off.end_what_is_over(session, settings)
@@ -157,6 +162,7 @@ class Scheduler:
                     session, ASLEEP, col(RunRow.waits_for).in_(("provider", "source")), anew=True
                 )
             facts.SCHEDULER_SEEN.put(session, None)
+        limits_copy.keep(self.store)  # another machine, or an earlier release, may have set them
         self._alive = now
 
     async def _poll(self) -> None:

@@ -14,7 +14,6 @@ from sqlmodel import col, delete, exists, select, update
 from routines.core import clock
 from routines.core.settings import Settings
 from routines.scheduling.time_off import PASSED_OVER
-from routines.spend import limits_copy
 from routines.store import facts
 from routines.store.database import Store
 from routines.store.runs import DONE, OWN, WAITING, checkpoint_of
@@ -33,7 +32,6 @@ async def prune_if_due(store: Store, settings: Settings) -> None:
         if (pruned := fact.written_at(session)) and abs(clock.now() - pruned) < EVERY:
             return
     await asyncio.to_thread(store.check)
-    limits_copy.keep(store)  # another machine, or an earlier release, may have set them
     await prune(store, settings)
     with store.write() as session:
         fact.put(session, None)

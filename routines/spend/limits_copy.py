@@ -7,7 +7,7 @@ from sqlmodel import Session, select
 
 from routines.core.files import replace_text
 from routines.spend.stored_limits import Name
-from routines.store import facts
+from routines.store import facts, schema
 from routines.store.database import Store
 from routines.store.tables import LimitRow
 
@@ -18,15 +18,21 @@ class Copy(BaseModel):
     limits: dict[Name, NonNegativeInt | None]
     """Those that the person has set."""
     kept_paused: str | None
+    ledger: str
+    """The mark of the ledger that they were set in."""
 
 
 def keep(store: Store) -> None:
-    """Write the copy anew. Where that fails there is none, which is safer than an old one."""
+    """Bring the copy up to date. Where that fails there is none, which is safer than an old one."""
     with store.write() as session, contextlib.suppress(OSError):  # beside PostgreSQL, a home may be read-only
+        ledger = schema.ledger_mark(session)
+        if (old := read(store)) and old.ledger != ledger:  # restored by a home that didn't know them
+            put_back(session, old)
         limits = {row.name: row.value for row in session.exec(select(LimitRow))}
-        copy = Copy(limits=limits, kept_paused=facts.KEPT_PAUSED.get(session))
-        store.limits_copy.unlink(missing_ok=True)
-        replace_text(store.limits_copy, copy.model_dump_json())
+        copy = Copy(limits=limits, kept_paused=facts.KEPT_PAUSED.get(session), ledger=ledger)
+        if copy != old:
+            store.limits_copy.unlink(missing_ok=True)
+            replace_text(store.limits_copy, copy.model_dump_json())
 
 
 def read(store: Store) -> Copy | None:

@@ -61,9 +61,11 @@ def held_notice(session: Session, limit: MonthLimit, *also_held: str) -> Notice:
     used = f"used {money_text(limit.spent)} of"
     if limit.routine:
         text = f"Paused: {limit.routine} has {used} its own {amount} limit this month."
-        text += f" It starts again on {again}."
+        text += f" It starts again {f'on {again}' if limit.amount else 'when you raise it'}."
     elif limit.closed:
-        text = f"Paused: routines have {used} this month's {amount} limit. They start again on {again}."
+        why = ", as you chose" if facts.KEPT_PAUSED.get(session) == limit.month.name else ""
+        text = f"Paused{why}: routines have {used} this month's {amount} limit."
+        text += f" They start again {f'on {again}' if limit.amount else 'when you raise it'}."
         text += " Free routines, and those on a plan, go on."
     else:
         held = sorted({*held_routines(session), *also_held})

@@ -15,6 +15,7 @@ from sqlalchemy.exc import ArgumentError, DBAPIError, OperationalError
 from sqlmodel import Session
 
 from routines.core.errors import CutOff, InputError, StoreError
+from routines.core.files import replace_text
 from routines.core.notice import Action
 from routines.core.settings import Settings
 from routines.store import health, schema
@@ -141,13 +142,19 @@ class Store:
 
     @contextmanager
     def starting_over(self) -> Iterator[None]:
-        """Give an emptied PostgreSQL new tables, for a restore. If the block fails, it is refused again."""
-        self.begun.unlink(missing_ok=True)
+        """Open an emptied PostgreSQL, for a restore. If the block fails, it is refused again."""
+        with self.engine.connect() as connection:
+            empty = schema.is_empty(connection)  # else another home has begun anew, and its rows stay
+        known = self.begun.read_text(encoding="utf-8")
+        self.begun.unlink()
         try:
             yield
         except BaseException:
-            with self.write() as session:
-                schema.drop(session.connection())
+            if empty:
+                with self.write() as session:
+                    schema.drop(session.connection())
+            replace_text(self.begun, known)
+            self._ready = False
             raise
 
     def write_surely(self, work: Callable[[Session], T]) -> T:

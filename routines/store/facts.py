@@ -84,6 +84,7 @@ HEARD = Fact[dict[str, Any]]("heard:", backed_up=False)
 
 # Only the time of these counts.
 CREATED = Fact[None]("created", backed_up=False)
+RESTORED = Fact[None]("restored", backed_up=False)
 SCHEDULER_SEEN = Fact[None]("scheduler-seen", backed_up=False)
 OUTDATED_SCHEDULER_SEEN = Fact[None]("scheduler:alive", backed_up=False)
 """Written by a `serve` of release 0.1 that is still running after an upgrade, and can do nothing else."""

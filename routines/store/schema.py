@@ -9,11 +9,13 @@ from typing import TYPE_CHECKING, Any
 
 from sqlalchemy import Connection, Engine, insert, inspect, text
 from sqlalchemy.exc import OperationalError, ProgrammingError
+from sqlmodel import Session
 
 from routines.core import clock
 from routines.core.errors import StoreError
+from routines.core.files import replace_text
 from routines.core.notice import Action
-from routines.store.facts import CREATED
+from routines.store.facts import CREATED, RESTORED
 from routines.store.tables import FactRow, Row
 
 if TYPE_CHECKING:
@@ -63,16 +65,30 @@ def make_current(engine: Engine, lock: str, begun: Path) -> None:
     """Create or migrate the tables.
 
     `begun` marks that this home has had a ledger there, so that a wiped one is never taken for a new one.
+    It holds the ledger's mark, since a home with no past makes new tables in a wiped PostgreSQL.
     """
     with engine.connect() as connection:
         if (version := _version(connection)) != VERSION:
             if version and version > VERSION:
                 raise NewerStore(version)
             _change(connection, lock, begun)
-    if not begun.exists():
+        known = begun.read_text(encoding="utf-8") if begun.exists() else None
+        mark = ledger_mark(session := Session(connection))
+        if known and known != mark and not RESTORED.written_at(session):
+            raise Wiped("The PostgreSQL database that this home had")
+    if known != mark:
         with contextlib.suppress(OSError):  # beside PostgreSQL, a home may be read-only
             begun.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-            begun.touch()
+            replace_text(begun, mark) if mark else begun.touch()
+
+
+def ledger_mark(session: Session) -> str:
+    """Return what tells a PostgreSQL ledger from a later one in its place. SQLite has only one home."""
+    return "" if session.connection().engine.name == "sqlite" else str(CREATED.written_at(session))
+
+
+def is_empty(connection: Connection) -> bool:
+    return _version(connection) is None
 
 
 def _change(connection: Connection, lock: str, begun: Path) -> None:

@@ -3,6 +3,7 @@
 import pytest
 
 from routines.admin.restore import restore
+from routines.core.errors import InputError, StoreError
 from routines.core.money import DOLLAR
 from routines.spend import stored_limits
 from tests.support import cluster
@@ -71,7 +72,7 @@ def test_keep_paused_moves_to_a_new_home(app, file, new_home):
     app.keep_paused()
     app.backup(file)
     (other := new_home()).restore(file, agree=True)
-    assert other.spending().kept_paused
+    assert other.spending().kept_paused and "Paused, as you chose" in other.spending().message
 
 
 @pytest.mark.parametrize(("limit", "dollars"), [(..., 20), (3 * DOLLAR, 3), (None, None)])
@@ -86,7 +87,9 @@ def test_the_scheduler_copies_a_limit_that_was_set_elsewhere(app, limit, dollars
     assert limits(app) == (dollars, 80)
 
 
-@pytest.mark.parametrize("copy", [b"", b"\xff{", b'{"limits": {"month": -1}, "kept_paused": null}'])
+@pytest.mark.parametrize(
+    "copy", [b"", b"\xff{", b'{"limits": {"month": -1}, "kept_paused": null, "ledger": ""}']
+)
 def test_with_the_copy_lost_too_a_salvage_lets_nothing_be_spent(app, provider, copy):
     app.set_spending("3")
     app.save("job", routine(schedule="daily at 7"))
@@ -100,6 +103,7 @@ def test_with_the_copy_lost_too_a_salvage_lets_nothing_be_spent(app, provider, c
     cluster.make_due(app)
     app.tick()
     assert (cluster.statuses(app), provider.requests) == (["skipped"], [])
+    assert "They start again when you raise it." in app.history()[0].message
     app.set_spending("3")
     app.tick()
     assert cluster.statuses(app) == ["succeeded"]
@@ -122,3 +126,43 @@ def test_an_edit_that_the_damage_spared_is_named_before_it_is_replaced(app, file
     app.close()
     LOSSES["limits"](app.store.file)
     assert app.restore(file).replaces == ("job",)
+
+
+def test_a_routines_own_limit_that_the_backup_lacks_is_listed(app, file):
+    app.save("job", routine(model="none"))
+    app.backup(file)
+    app.change("job", monthly_limit="0.1", run_limit="2")
+    assert app.restore(file).powers == (
+        "job loses its own run limit of $2",
+        "job loses its own monthly limit of $0.10",
+    )
+
+
+@pytest.fixture
+def newcomer(file, new_home, postgres_server):
+    """A new home, which has begun anew in the wiped PostgreSQL of a home that had a $3 limit."""
+    old = new_home("old", url := postgres_server.new_database())
+    old.backup(file)
+    old.set_spending("3")
+    cluster.sql(old, "DROP SCHEMA public CASCADE; CREATE SCHEMA public")
+    with pytest.raises(StoreError):
+        old.list()
+    (new := new_home("new", url)).save("theirs", routine(model="none"))
+    return old, new
+
+
+def test_a_wiped_database_stays_refused_when_a_new_home_begins_anew_in_it(newcomer):
+    old, new = newcomer
+    with pytest.raises(InputError, match="--spent"):
+        restore.salvage(old, None)
+    with pytest.raises(StoreError, match="spending is unknown"):
+        old.tick()
+    restore.salvage(old, "1")
+    assert (limits(old), limits(new), old.count()) == ((3, 80), (3, 80), 1)
+
+
+def test_a_restore_by_a_new_home_lets_the_old_one_go_on_with_its_limits(newcomer, file):
+    old, new = newcomer
+    new.restore(file, agree=True)
+    old.tick()
+    assert limits(new) == (3, 80)

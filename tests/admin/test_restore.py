@@ -16,7 +16,7 @@ from routines.spend import ledger
 from routines.spend.month import fix_zone
 from routines.store import facts, schema
 from routines.testing import fail
-from tests.support.fixtures import routine
+from tests.support.fixtures import eventually, routine
 from tests.support.upkeep import DAMAGE, HAIKU, make_due, overwrite_table, spend, spent, sql
 
 FEED = "<rss><channel><title>N</title><item><guid>1</guid><title>Old news</title></item></channel></rss>"
@@ -290,6 +290,15 @@ def test_a_process_that_had_the_damaged_file_open_moves_to_the_restored_one(app,
     assert cli("restore", file, "--yes").returncode == 0
     spend(app, 1)
     assert cli.json("spending")["spentUsd"] == 4
+
+
+def test_a_running_scheduler_is_seen_as_soon_as_the_database_is_back(app, home, file, serve):
+    server = serve()
+    app.backup(file)
+    eventually(lambda: server.api.get("/healthz").is_success)
+    DAMAGE["deleted"](home / "routines.db")
+    app.restore(file, agree=True)
+    eventually(lambda: server.api.get("/healthz").is_success, seconds=30)  # its next sign of life takes 60
 
 
 def test_with_no_backup_you_must_say_what_a_lost_ledger_held(app, home, cli):

@@ -66,7 +66,7 @@ def test_a_provider_that_was_held_by_a_wrong_clock_is_probed_when_it_is_put_righ
 
 
 def test_an_alert_is_not_told_again_after_the_clock_ran_ahead(app, provider, phone, time):
-    app.set_spending(0)
+    app.set_spending("0.0001")
     app.save("job", routine(schedule="hourly"))
     ticks(app, time, HOUR, YEAR + timedelta(days=40), -YEAR - timedelta(days=40), HOUR)
     assert sum("1 Apr" in push["message"] for push in phone()) == 1

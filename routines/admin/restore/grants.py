@@ -45,6 +45,16 @@ def of_routines(rows: Sequence[RoutineRow]) -> Iterator[str]:
             yield f"{row.name} has its own run limit of {row.token_limit} tokens"
 
 
+def of_lost_limits(rows: Sequence[RoutineRow], here: Mapping[str, RoutineRow]) -> Iterator[str]:
+    """Name each limit that a routine has here, and not in the backup."""
+    for row in (row for row in rows if row.name in here and row.text != here[row.name].text):
+        with contextlib.suppress(InputError):
+            now, then = routine_of(here[row.name]), routine_of(row)
+            for key in ("run_limit", "monthly_limit"):
+                if (amount := getattr(now, key)) is not None and getattr(then, key) is None:
+                    yield f"{row.name} loses its own {key.replace('_', ' ')} of {round_text(amount)}"
+
+
 def of_deliveries(backup: Backup) -> list[str]:
     """Say whose waiting results the backup would deliver."""
     counts = Counter(backup.new_names.get(each.routine, each.routine) for each in backup.header.deliveries)

@@ -95,7 +95,7 @@ def restore(
             notes += outputs.merge_deliveries(store, service.settings, backup)
             with store.read() as session:
                 notes += lost_pairings(session)
-    limits_copy.keep(service.store)
+    _finish(service.store)
     done = {
         "restored": True,
         "new_ledger_rows": added,
@@ -126,8 +126,15 @@ def salvage(service: Service, spent: str | float | None) -> list[str]:
             notes.append(Notice("Routines may have been lost.", (Action("Add them again", "add", "FILE"),)))
         if "spending_limit" in kept.torn:
             notes += _tighten_lost_limits(session)
-    limits_copy.keep(service.store)
+    _finish(service.store)
     return list(map(str, notes))
+
+
+def _finish(store: Store) -> None:
+    """Let the other homes of a database that was wiped go on with it."""
+    with store.write() as session:
+        facts.RESTORED.put(session, None)
+    limits_copy.keep(store)
 
 
 def _tighten_lost_limits(session: Session) -> Iterator[Notice]:
@@ -181,6 +188,7 @@ def _plan(service: Service, backup: Backup) -> tuple[grants.Limits, Restore]:
     powers = (
         *grants.of_limits(limits, in_force),
         *grants.of_routines(theirs),
+        *grants.of_lost_limits(theirs, here),
         *grants.of_deliveries(backup),
         *grants.of_config(Config.model_validate(backup.header.config)),
     )
