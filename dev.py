@@ -13,6 +13,7 @@ from pathlib import Path
 ROOT = Path(__file__).resolve().parent
 VENV = ROOT / ".venv"
 PYTHON = VENV / ("Scripts" if os.name == "nt" else "bin") / "python"
+MEMORY = Path("/dev/shm")
 
 
 def install(extras: str = "") -> None:
@@ -43,9 +44,19 @@ def docs() -> int:
     return subprocess.call([PYTHON, "docs/generate.py"], cwd=ROOT)
 
 
+def is_roomy(folder: Path) -> bool:
+    """Say whether a folder can take the tests' files, some of which are programs."""
+    if sys.platform != "linux" or not os.access(folder, os.W_OK):
+        return False
+    disk = os.statvfs(folder)
+    return disk.f_bavail * disk.f_frsize > 4e9 and not disk.f_flag & os.ST_NOEXEC
+
+
 def test(options: list[str]) -> int:
     install("[test,browser,postgres]")
-    workers = (os.cpu_count() or 1) + 1  # tests wait for servers a quarter of the time
+    workers = (os.cpu_count() or 1) + 3  # tests also wait for servers
+    if is_roomy(MEMORY):  # there, no commit waits for a disk
+        os.environ.setdefault("PYTEST_DEBUG_TEMPROOT", str(MEMORY))
     return subprocess.call([PYTHON, "-m", "pytest", f"-n{workers}", "--dist=worksteal", *options], cwd=ROOT)
 
 

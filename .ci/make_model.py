@@ -63,8 +63,10 @@ def main(target):
             weights = tensors.get_tensor(name).astype(np.float32)
             if name.endswith(("q_proj.weight", "k_proj.weight")):
                 weights = interleaved(weights, config["hidden_size"] // config["num_attention_heads"])
-            kind = np.float16 if weights.ndim > 1 else np.float32
-            writer.add_tensor(names.get_name(name, try_suffixes=[".weight"]), weights.astype(kind))
+            kind = gguf.GGMLQuantizationType.Q8_0 if weights.ndim > 1 else gguf.GGMLQuantizationType.F32
+            writer.add_tensor(
+                names.get_name(name, try_suffixes=[".weight"]), gguf.quantize(weights, kind), raw_dtype=kind
+            )
     writer.write_header_to_file()
     writer.write_kv_data_to_file()
     writer.write_tensors_to_file()

@@ -23,6 +23,7 @@ pytest_plugins = [
     "tests.support.compiled",
     "tests.support.fixtures",
     "tests.support.postgres",
+    "tests.support.prices",
     "tests.support.server",
 ]
 
@@ -75,6 +76,7 @@ def home(tmp_path, monkeypatch, safe_path):
     monkeypatch.setenv("PATH", safe_path)
     monkeypatch.setenv("HOME", str(tmp_path / "user"))
     monkeypatch.setenv("TZ", "UTC")
+    monkeypatch.setenv("SSL_CERT_DIR", str(tmp_path / "user"))  # trust no one, and load no certificates
     monkeypatch.setenv("ROUTINES_HOME", str(tmp_path / "home"))
     monkeypatch.setattr(own_process, "command", lambda *words: [*warm.python(), "-m", *words])
     (tmp_path / "home").mkdir()

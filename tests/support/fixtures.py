@@ -38,7 +38,7 @@ def app(home, request):
 
 
 @pytest.fixture
-def provider(home, monkeypatch):
+def provider(home, monkeypatch, price_table):
     with PretendProvider(["Hello."]) as provider:
         for name, value in (provider.env | {"ROUTINES_MODEL": MODEL}).items():
             monkeypatch.setenv(name, value)

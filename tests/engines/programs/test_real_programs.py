@@ -23,6 +23,7 @@ def install(home, site, monkeypatch):
     """Whatever else a program would contact goes to a proxy of ours that serves nothing."""
     if not (folder := os.environ.get("TEST_AGENTS")):
         pytest.skip("TEST_AGENTS doesn't name a folder with claude, codex, gemini and copilot")
+    monkeypatch.delenv("SSL_CERT_DIR")  # Copilot won't start with no certificates
 
     def configure(model, settings="", **env):
         executable = model.split("/")[-2].removesuffix("-code")

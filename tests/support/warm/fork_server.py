@@ -21,6 +21,7 @@ import apprise
 
 import routines
 from routines.core import own_process
+from routines.service import memory
 
 RUN_AS_MAIN = ("__main__", "sender", "export", "isolated_child", "relay")
 NOT_FOR_EVERY_PROCESS = ("migrations", "testing", "cluster", "browser", "chromium", "tab")
@@ -32,6 +33,7 @@ def load():
             importlib.import_module(module.name)
     for scheme in ("json://localhost", "ntfy://localhost/topic"):
         apprise.Apprise.instantiate(scheme)
+    memory.settle = memory.drop_manuals = lambda: None  # in a fork, they would copy every page to free a few
     gc.freeze()
 
 

@@ -32,13 +32,21 @@ SUMMARY:Walk the dog
 END:VEVENT
 END:VCALENDAR
 """
+# Each new window would draw these as pages of their own, which takes most of its time.
+NO_TOOLBAR = (
+    "--disable-features=InitialWebUI,PreloadTopChromeWebUI,WebUIOmniboxAimPopup,WebUIOmniboxFullPopup,"
+    "WebUIOmniboxPopup,WebUIReloadButton"
+)
 
 
 @pytest.fixture(scope="module")
 def chromium():
     if not (program := shutil.which("chromium") or shutil.which("chromium-browser")):
         pytest.skip("Chromium is not installed")
-    with playwright.sync_playwright() as driver, driver.chromium.launch(executable_path=program) as browser:
+    with (
+        playwright.sync_playwright() as driver,
+        driver.chromium.launch(executable_path=program, args=[NO_TOOLBAR]) as browser,
+    ):
         yield browser
 
 
