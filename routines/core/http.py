@@ -7,7 +7,7 @@ import re
 import socket
 import ssl
 from functools import cache
-from http.cookiejar import CookieJar, DefaultCookiePolicy
+from http.cookiejar import CookieJar
 from pathlib import Path
 from typing import Any
 from urllib.request import getproxies
@@ -33,6 +33,7 @@ NEVER_LEFT = (
 # A router forgets a line that is silent while a model thinks. These find a dead one within two minutes.
 _KEEP_ALIVE = {"TCP_KEEPIDLE": 30, "TCP_KEEPALIVE": 30, "TCP_KEEPINTVL": 15, "TCP_KEEPCNT": 6}
 _UNSENT = "routines.unsent"
+_POOLS = 8  # httpcore checks every idle line of a pool twice a request, so requests that overlap share none
 
 _clients: WeakKeyDictionary[asyncio.AbstractEventLoop, dict[Path, httpx.AsyncClient]] = WeakKeyDictionary()
 
@@ -55,7 +56,7 @@ def client(settings: Settings | None = None) -> httpx.AsyncClient:
             transport=_Transport(settings),
             trust_env=False,
             headers={"user-agent": USER_AGENT},
-            cookies=CookieJar(DefaultCookiePolicy(allowed_domains=[])),  # routines share nothing
+            cookies=_NoCookies(),
         )
     return clients[settings.home]
 
@@ -95,13 +96,21 @@ def _is_exempt(url: httpx.URL, entry: str) -> bool:
     return entry == "*" or f".{url.host}".endswith(f".{entry.lstrip('*.')}")
 
 
+class _NoCookies(CookieJar):
+    """Keeps none, as routines share nothing."""
+
+    def extract_cookies(self, response: Any, request: Any) -> None:
+        pass
+
+
 class _Transport(httpx.AsyncBaseTransport):
     """Sends each request by its own route. Whatever fails before its first byte is one of `NEVER_LEFT`."""
 
     def __init__(self, settings: Settings) -> None:
         self._settings = settings
         self._follow(settings)
-        self._routes: dict[str | None, httpx.AsyncHTTPTransport] = {}
+        self._routes: dict[tuple[str | None, int], httpx.AsyncHTTPTransport] = {}
+        self._under_way = 0
 
     def _follow(self, settings: Settings) -> None:
         """Take the proxies of these settings. An edit that breaks `.env` leaves those from before."""
@@ -111,13 +120,14 @@ class _Transport(httpx.AsyncBaseTransport):
 
     def _route(self, url: httpx.URL) -> httpx.AsyncHTTPTransport:
         self._follow(self._settings.fresh())
-        if (proxy := proxy_for(url, self._settings)) not in self._routes:
+        proxy = proxy_for(url, self._settings)
+        if (key := (proxy, self._under_way % _POOLS)) not in self._routes:
             limits = httpx.Limits(max_connections=None, max_keepalive_connections=20)
             try:
-                self._routes[proxy] = httpx.AsyncHTTPTransport(verify=tls(), limits=limits, proxy=proxy)
+                self._routes[key] = httpx.AsyncHTTPTransport(verify=tls(), limits=limits, proxy=proxy)
             except (ValueError, httpx.InvalidURL):
                 raise httpx.ProxyError("the proxy is not an http, https or socks5 address") from None
-        return self._routes[proxy]
+        return self._routes[key]
 
     async def handle_async_request(self, request: httpx.Request) -> httpx.Response:
         # httpx's own time-out and socket options don't reach a proxy's handshake, so both are applied here.
@@ -132,6 +142,7 @@ class _Transport(httpx.AsyncBaseTransport):
                 request.extensions.pop("trace", None)  # the dozen events that follow are of no use
 
         request.extensions = {**request.extensions, "trace": trace, _UNSENT: True}
+        self._under_way += 1
         try:
             async with connecting:
                 return await self._route(request.url).handle_async_request(request)
@@ -141,6 +152,8 @@ class _Transport(httpx.AsyncBaseTransport):
             if isinstance(error, TimeoutError):
                 raise httpx.ConnectTimeout("no answer") from error
             raise httpx.ConnectError(str(error)) from error
+        finally:
+            self._under_way -= 1
 
     async def aclose(self) -> None:
         for route in self._routes.values():

@@ -18,6 +18,7 @@ from routines import Routines
 from routines.core.errors import StoreError
 from routines.store import schema
 from routines.store.tables import Row, RunRow
+from tests.support import warm
 from tests.support.fixtures import routine
 
 pytestmark = pytest.mark.usefixtures("database")
@@ -93,7 +94,7 @@ def test_a_list_loads_no_migration_parser_price_or_client(app):
 
 def test_processes_that_start_together_on_a_new_store_all_open_it():
     code = "import routines; routines.Routines().set_spending(7)"
-    started = [subprocess.Popen([sys.executable, "-c", code]) for _ in range(4)]
+    started = [subprocess.Popen([*warm.python(), "-c", code]) for _ in range(4)]
     assert [process.wait() for process in started] == [0] * 4
 
 

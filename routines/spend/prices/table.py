@@ -6,7 +6,7 @@ import re
 import subprocess
 from datetime import date, time
 from decimal import Decimal
-from functools import cache
+from functools import cache, lru_cache
 from pathlib import Path
 from typing import Any, TypeAlias
 
@@ -41,7 +41,12 @@ def library_version() -> str:
 
 
 def path(settings: Settings, name: str) -> Path:
-    return settings.home / "prices" / f"{name}.json"
+    return _path(settings.home, name)
+
+
+@lru_cache(maxsize=16)
+def _path(home: Path, name: str) -> Path:
+    return home / "prices" / f"{name}.json"
 
 
 def load(settings: Settings, name: str) -> tuple[Table, bool]:
