@@ -39,7 +39,7 @@ HABITS = {
     "run_by_hand": 3,
     "look_around": 0.5,
 }
-TYPOS = {"config.toml": b"concurrency = eight\n", ".env": b"NOTE=caf\xe9\n"}
+TYPOS = (("config.toml", b"concurrency = eight\n"), (".env", b"NOTE=caf\xe9\n"), (".env", b"my shop token\n"))
 
 
 def write_story(year):
@@ -88,10 +88,10 @@ def break_the_settings(year):
     """Leave a typo in a file for some hours. The person must hear of it, since the upgrade."""
     if year.world.released:
         return
-    name, alarms = year.dice.choice(sorted(TYPOS)), year.post.alarms()
+    (name, typo), alarms = year.dice.choice(TYPOS), year.post.alarms()
     file = year.folder / "home" / name
     before = file.read_bytes() if file.exists() else b""
-    year.write_setting(name, TYPOS[name])
+    year.write_setting(name, typo)
     year.world.broken = True
     year.figures["broken settings"] += 1
     for _ in range(3):
