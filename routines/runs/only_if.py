@@ -1,6 +1,7 @@
 """`only_if`: is there a reason to wake the model at all?"""
 
 import re
+import signal
 from dataclasses import replace
 from datetime import datetime, timedelta
 
@@ -22,11 +23,18 @@ CHECKS_AN_HOUR = 10
 CHECK_OUTPUT = 1_024  # a word, after a reasoning model's thought
 QUESTION = "Does this condition hold for any of the above? Answer only YES or NO."
 COMMAND_SECONDS = 60
-# How a shell, Python and Node say that a script is missing or can't be loaded, which is no answer.
-_NOT_LOADED = re.compile(
-    r": (?:line )?\d+: (?:[Ss]yntax error|cannot open .{0,300}No such file)|: can't open file '"
-    r"|^(?:(?:Syntax|Indentation|Tab|Import|ModuleNotFound)Error:|Error: Cannot find module)",
-    re.MULTILINE,
+_KILLED = {128 + each for each in (signal.SIGABRT, signal.SIGSEGV, signal.SIGTERM, 9)}  # 9 is SIGKILL
+_CRASH = re.compile(
+    r"""
+      :\ (?:line\ )?\d+:\ .{0,300}(?:[Ss]yntax\ error|not\ found|can't\ cd|cd:\ |cannot\ open
+          |unbound\ variable|parameter\ not\ set|expected|Illegal\ number)  # a shell, of one of its lines
+    | :\ (?:can't\ open\ file\ '|No\ module\ named\ )  # Python finds no script
+    | ^(?:Syntax|Indentation|Tab)Error:
+    | ^Traceback\ \(most\ recent(?![\s\S]*^AssertionError)  # an `assert` may be how it says no
+    | ^\ {4}at\ .*:\d+:\d+\)?$  # Node's traceback
+    | ^[\w/.-]+:\ (?:unrecognized|invalid|illegal|unknown)\ option
+    """,
+    re.MULTILINE | re.VERBOSE,
 )
 
 
@@ -35,21 +43,19 @@ def skip(why: str) -> Halt:
 
 
 async def ask_command(routine: Routine, settings: Settings, run_id: str) -> str | None:
-    """Run the `only_if` command. Return the sentence for a no, or `None` for a yes."""
+    """Run the `only_if` command. Return the sentence for a no, or `None` for a yes. A crash is neither."""
     assert routine.only_if
     env = settings.child_env(run_id, routine.env)
     done = await run_command(routine.only_if.text, cwd=routine.folder, env=env, timeout=COMMAND_SECONDS)
-    if (
-        done.status in NOT_RUN
-        or done.status < 0
-        or done.fix
-        or (done.status and _NOT_LOADED.search(done.stderr[-2000:]))
-    ):
+    if not (done.status or done.fix):
+        return None
+    complaint = settings.redact(done.stderr).strip()
+    said = f"(exit status {done.status}){f': {complaint[-300:]}' if complaint else '.'}"
+    if done.fix or done.status < 0 or done.status in (*NOT_RUN, *_KILLED) or _CRASH.search(complaint[-8000:]):
         raise RoutinesError(
-            f"The only_if command couldn't be run: {settings.redact(done.stderr).strip()[-300:]}",
-            done.fix or Action("Correct it", "edit", routine.name),
+            f"The only_if command broke {said}", done.fix or Action("Correct it", "edit", routine.name)
         )
-    return f"The only_if command said no (exit status {done.status})." if done.status else None
+    return f"The only_if command said no {said}"
 
 
 async def check_in_words(job: Job, condition: str, read: str) -> str | None:

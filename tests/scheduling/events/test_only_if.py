@@ -38,6 +38,16 @@ def test_a_command_decides_by_its_exit_status(app, provider, command, status):
     assert len(provider.requests) == (status == "succeeded")
 
 
+BROKEN_LINES = (
+    "no_such_program | grep -q yes",
+    "set -u; echo $NOT_SET",
+    "cd nowhere && true",
+    "n=$(true); [ $n -gt 0 ]",
+    "grep --quite yes check",
+    "kill -SEGV $$",
+)
+
+
 @pytest.mark.parametrize(
     ("program", "script", "status"),
     [
@@ -48,15 +58,29 @@ def test_a_command_decides_by_its_exit_status(app, provider, command, status):
         (sys.executable, None, "failed"),
         (sys.executable, "import no_such_module", "failed"),
         (sys.executable, "if True\n", "failed"),
+        (sys.executable, "print(typo)", "failed"),
+        (sys.executable, "open('state.json')", "failed"),
+        (sys.executable, "import json; json.loads('<html>')", "failed"),
+        (f"{sys.executable} -m", None, "failed"),
+        *((shell, script, "failed") for shell in ("sh", "bash") for script in BROKEN_LINES),
+        ("sh", "echo 'Error: x\n    at main (/check.js:1:7)' >&2; exit 1", "failed"),
         (sys.executable, "assert False\r\n", "nothing-to-do"),
+        (sys.executable, "raise SystemExit('order 7: not found')", "nothing-to-do"),
+        ("sh", "ls inbox/*.pdf", "nothing-to-do"),
+        ("sh", "no_such_program; true", "succeeded"),
         ("sh", "echo 'no new orders' >&2; exit 2\n", "nothing-to-do"),
     ],
 )
-def test_a_script_that_cannot_be_loaded_does_not_pass_for_a_no(app, tmp_path, program, script, status):
+def test_a_broken_script_does_not_pass_for_a_no(app, tmp_path, program, script, status):
     if script:
         (tmp_path / "check").write_bytes(script.encode())
     app.save("watch", routine(model="none", only_if={"command": f"{program} check"}), folder=tmp_path)
     assert app.run("watch").status == status
+
+
+def test_a_no_keeps_what_the_command_complained_of(app):
+    app.save("watch", routine(model="none", only_if={"command": "echo no new orders >&2; exit 3"}))
+    assert app.run("watch").message == "The only_if command said no (exit status 3): no new orders"
 
 
 @pytest.mark.parametrize(
