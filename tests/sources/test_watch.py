@@ -136,6 +136,7 @@ async def test_another_products_price_is_no_drop_and_hides_none(watch, site, pri
         (None, f"<div class=has-related>{shown(49)}</div>", f"<div class=has-related>{shown(35)}</div>"),
         (None, stated(49), stated(35, "Kettle, 2027 model")),
         (None, shown(49), stated(35)),
+        (None, "<nav>Cart $0.00</nav><p>49,00 €", "<nav>Cart $0.00</nav><p>35,00 €"),
         (None, f"<p>Sold out</p>{OTHER}", shown(35)),
     ],
 )
@@ -145,6 +146,28 @@ async def test_a_real_drop_is_told_whatever_stands_beside_it(watch, site, select
     await poll()
     site.pages["/p"] = after
     assert "35" in (await poll())[0].text
+
+
+def beside_a_used_one(price):
+    offers = [{"price": 25, "itemCondition": "https://schema.org/UsedCondition"}, {"price": price}]
+    return f'<script type="application/ld+json">{json.dumps({"offers": offers})}</script>'
+
+
+@pytest.mark.parametrize(
+    "page",
+    [
+        beside_a_used_one,
+        lambda price: stated(9.99, "Descaler") + stated(price),
+        lambda price: stated(9.99, "Kettle descaler") + stated(price, "Kettle"),
+        lambda price: stated(price, "Bouilloire") + stated(9.99, "Détartrant"),
+    ],
+)
+async def test_of_several_stated_prices_the_pages_own_product_new_is_watched(watch, site, page):
+    poll = watch(kind="page", target=f"{site.url}/p", below=40)
+    site.pages["/p"] = page(59.99)
+    assert await poll() == []
+    site.pages["/p"] = page(34.99)
+    assert "34.99" in (await poll())[0].text
 
 
 async def test_a_thing_that_is_sold_out_at_the_first_look_is_not_cheap(watch, site):

@@ -4,9 +4,10 @@ import json
 import re
 from collections.abc import Iterator
 from decimal import Decimal
-from typing import Any
+from typing import Any, NamedTuple
 
 from routines.sources.formats.html import matches, parse_page
+from routines.sources.formats.products import words_of
 
 _JSON_LD = 'script[type*="ld+json"]'
 _TAGS = (
@@ -17,22 +18,33 @@ _TAGS = (
 _HOLDERS = ("@graph", "mainEntity", "hasVariant", "offers", "priceSpecification")
 _GONE = re.compile("OutOfStock|SoldOut|Discontinued")
 _FORMER = re.compile("ListPrice|Strikethrough|MSRP")
+_USED = re.compile("Used|Refurbished|Damaged")
+
+
+class _Offer(NamedTuple):
+    """The least of a product's offers is the one to watch."""
+
+    used: bool = False
+    gone: bool = False
+    price: Decimal = Decimal(0)
+    product: str = ""
 
 
 def stated_price(html: str, select: str | None) -> tuple[str, str] | None:
-    """Return the lowest price on offer and its product's name. A `select` must name JSON-LD."""
+    """Return the lowest price of the page's own product, and its name. A `select` must name JSON-LD."""
     root = parse_page(html)
     scripts = root.cssselect(_JSON_LD)
     if select:
         scripts = [node for node in matches(root, select) if node in scripts]
-    for script in scripts:
-        try:
-            offers = list(_offers(json.loads(script.text or "", strict=False, parse_float=Decimal)))
-        except (ValueError, RecursionError):
-            continue
-        if offers:
-            gone, price, product = min(offers)
-            return _price_text(Decimal(0) if gone else price), product
+    title = next((words for node in _titles(root) if (words := words_of(node.text_content()))), set())
+    ranked = [
+        (_distance(offer.product, title), number, offer)
+        for number, script in enumerate(scripts)
+        for offer in _offers_in(script.text or "")
+    ]
+    if ranked:
+        best = min(ranked)[-1]
+        return _price_text(Decimal(0) if best.gone else best.price), best.product
     for selector in () if select else _TAGS:
         for node in root.cssselect(selector)[:1]:
             if stated := _amount(node.get("content")):
@@ -40,17 +52,38 @@ def stated_price(html: str, select: str | None) -> tuple[str, str] | None:
     return None
 
 
-def _offers(data: Any, gone: bool = False, product: str = "") -> Iterator[tuple[bool, Decimal, str]]:
+def _titles(root: Any) -> list[Any]:
+    return [*root.iter("h1"), *root.iter("title")]
+
+
+def _distance(product: str, title: set[str]) -> tuple[int, bool]:
+    """Rank a product by the words of the page's title that its name lacks. The very title comes first."""
+    name = words_of(product)
+    return len(title - name), bool(title) and name != title
+
+
+def _offers_in(script: str) -> list[_Offer]:
+    try:
+        return list(_offers(json.loads(script, strict=False, parse_float=Decimal), _Offer()))
+    except (ValueError, RecursionError):
+        return []
+
+
+def _offers(data: Any, outer: _Offer) -> Iterator[_Offer]:
     if isinstance(data, list):
         for item in data:
-            yield from _offers(item, gone, product)
+            yield from _offers(item, outer)
     elif isinstance(data, dict) and not _FORMER.search(str(data.get("priceType"))):
-        gone = gone or bool(_GONE.search(str(data.get("availability"))))
-        product = product or (str(data.get("name", "")) if "Product" in str(data.get("@type")) else "")
-        if (price := _amount(data.get("price", data.get("lowPrice")))) or (gone and price is not None):
-            yield gone, price, product
+        offer = _Offer(
+            used=outer.used or bool(_USED.search(str(data.get("itemCondition")))),
+            gone=outer.gone or bool(_GONE.search(str(data.get("availability")))),
+            product=outer.product
+            or (str(data.get("name", "")) if "Product" in str(data.get("@type")) else ""),
+        )
+        if (price := _amount(data.get("price", data.get("lowPrice")))) or (offer.gone and price is not None):
+            yield offer._replace(price=price)
         else:
-            yield from _offers([data[key] for key in _HOLDERS if key in data], gone, product)
+            yield from _offers([data[key] for key in _HOLDERS if key in data], offer)
 
 
 def _amount(stated: object) -> Decimal | None:

@@ -60,7 +60,8 @@ def is_below(text: str, threshold: Decimal, before: str = "") -> bool:
     found = _numbers(text)
     if not found:
         raise SourceError(f'there is no number in "{one_line(text, 80)}".', _LOOK)
-    first = min(filter(None, (currency for _, currency in found)), key=_ALSO_WORDS.__contains__, default=None)
+    named = [(not number["digits"].strip("0.,"), name in _ALSO_WORDS, name) for number, name in found if name]
+    first = min(named, key=lambda each: each[:2])[2] if named else None  # an empty cart's comes last
     if not (first or _NUMBER.fullmatch(text.strip())) and (NOT_ON_SALE.search(text) or _had_price(before)):
         raise SourceError(f'there is no price in "{one_line(text, 80)}".', _LOOK)
     numbers = [number for number, currency in found if currency == first]

@@ -41,6 +41,10 @@ def _section_of(heading: Any, own: set[Any]) -> list[Any]:
     return part
 
 
+def words_of(name: str) -> set[str]:
+    return set(re.findall(r"\w+", name[:500].lower()))
+
+
 def stated_for(product: str) -> str:
     return _STATED + product[:200]
 
@@ -50,7 +54,7 @@ def is_anothers(basis: str, before: str | None) -> bool:
     if before is None or basis == before:
         return False
     if basis.startswith(_STATED):
-        now, then = (set(re.findall(r"\w+", each.removeprefix(_STATED).lower())) for each in (basis, before))
+        now, then = (words_of(each.removeprefix(_STATED)) for each in (basis, before))
         return before.startswith(_STATED) and bool(now and then) and now.isdisjoint(then)
     return basis == DOUBTFUL or before.startswith(_STATED)
 
