@@ -3,7 +3,8 @@
 Its higher functions log a line that they can't parse, and the log asks for this file's secrets.
 """
 
-from collections.abc import Iterator
+import re
+from collections.abc import Iterable, Iterator
 from io import StringIO
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -13,28 +14,35 @@ from routines.core.errors import InputError
 if TYPE_CHECKING:
     from dotenv.parser import Binding
 
+_UNSEEN = "\u200b\u200c\u200d\u2060\ufeff"  # they come along when a value is pasted
+_CURLY_QUOTED = re.compile(r"[“„‘](.*)[”“’]")
+_LOOSE_LINE = re.compile(r"""\b(\w+)\s*[=:]\s*["']?([^\s"']*[^\s"';])""")
+
 
 def parse_env(text: str, file: Path) -> dict[str, str]:
     """Return the variables. A bad line is refused, as it may name the database, a proxy or a channel."""
     bindings = list(_bindings(text))
     for each in bindings:
-        if each.error:  # it isn't quoted, as it may hold a secret
+        if each.error or "\0" in each.original.string:  # it isn't quoted, as it may hold a secret
             written, first = each.original
             line = first + written.removesuffix(written.lstrip()).count("\n")
             raise InputError(
                 f"{file}, line {line}: this is not NAME=value, or a quote in it isn't closed.",
                 "Correct that line, or begin it with # if it is a note.",
             )
-    return _variables(bindings)
+    return _variables((each.key, each.value) for each in bindings)
 
 
 def salvage_env(text: str) -> dict[str, str]:
-    """Return what can be read of the variables, also from the lines that an open quote has swallowed."""
-    bindings: list[Binding] = []
-    for each in _bindings(text):
-        lines = each.original.string.splitlines()
-        bindings += (found for line in lines for found in _bindings(line)) if each.error else [each]
-    return _variables(bindings)
+    """Return what can be read of the variables, also from bad lines and those in an open quote."""
+    pairs: list[tuple[str | None, str | None]] = []
+    for each in _bindings(text.replace("\0", "")):  # as UTF-16 leaves them, appended to UTF-8
+        if each.error:
+            lines = (line for line in each.original.string.splitlines() if not line.lstrip().startswith("#"))
+            pairs += ((found[1], found[2]) for line in lines if (found := _LOOSE_LINE.search(line)))
+        else:
+            pairs.append((each.key, each.value))
+    return _variables(pairs)
 
 
 def _bindings(text: str) -> Iterator["Binding"]:
@@ -44,6 +52,13 @@ def _bindings(text: str) -> Iterator["Binding"]:
         yield from parse_stream(StringIO(text))
 
 
-def _variables(bindings: list["Binding"]) -> dict[str, str]:
-    last = {each.key: each.value for each in bindings}
-    return {name: value for name, value in last.items() if name and value}
+def _variables(pairs: Iterable[tuple[str | None, str | None]]) -> dict[str, str]:
+    found = {name: _as_meant(value) for name, value in dict(pairs).items() if name and value}
+    ours = {name.upper(): value for name, value in found.items() if name.upper().startswith("ROUTINES_")}
+    return ours | found
+
+
+def _as_meant(value: str) -> str:
+    """Return a value without what pasting, or an editor that curls quotes, has put around it."""
+    value = value.strip(_UNSEEN)
+    return quoted[1] if (quoted := _CURLY_QUOTED.fullmatch(value)) else value

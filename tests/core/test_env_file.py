@@ -1,7 +1,8 @@
-"""A line of `.env` that can't be read is named, and never quoted."""
+"""`.env` as people type it. A line that can't be read is named, and never quoted."""
 
 import pytest
 
+from routines.core.env_file import parse_env, salvage_env
 from routines.core.errors import InputError
 from routines.core.settings import Settings
 
@@ -22,6 +23,22 @@ def test_a_bad_line_is_named_and_the_other_secrets_stay_hidden(home, line, end):
 def test_the_usual_ways_to_write_a_line_are_read(home):
     (home / ".env").write_text("export A=1\nB = 'x y' # note\nC=\"two\nlines\"\nD=${A}\nE=1\nE=\nF\n")
     assert [Settings().env(name) for name in "ABCDEF"] == ["1", "x y", "two\nlines", "${A}", None, None]
+
+
+@pytest.mark.parametrize("line", ["ROUTINES_X=“a b”", "ROUTINES_X=\u200ba b", "routines_x=a b"])
+def test_a_line_as_an_editor_or_a_paste_leaves_it_is_read_as_it_was_meant(home, line):
+    (home / ".env").write_text(line)
+    assert Settings().env("ROUTINES_X") == "a b"
+
+
+@pytest.mark.parametrize(
+    "line", ['export P="{}";', "P: {}", 'P="{}', 'K="open\nP="{}"', "P\0=\0{}\0", 'K="open\nP={}\n# P="old"x']
+)
+def test_the_alarm_finds_a_channel_on_the_very_line_that_is_refused(home, line):
+    text = line.format(url := "json://127.0.0.1:1/a?b=c")
+    with pytest.raises(InputError, match="line 1"):
+        parse_env(text, home)
+    assert salvage_env(text)["P"] == url
 
 
 def test_the_doctor_names_a_bad_line(home, cli):
