@@ -15,8 +15,10 @@ SHORTEST_TOKEN = 8
 USUAL_WORD = 13  # letters at most: "international"
 RARE_IN_A_WORD = 0.15  # of its letters; under 1% of long English words have more
 
+RAW_LOGIN = r"[^/?#\s:@\[]{0,99}:(?!(?:\d*|\$\{\w*\})[/?#])[^\s@]{0,200}"
+"""A user and a password that may hold `/`, `?` or `#` unescaped: what follows its colon is no port."""
 _ADDRESS = re.compile(
-    r"([a-z][a-z0-9+.-]{0,30})://(?:([^/?#\s]*)@)?([^/?#\s]*)([^?#\s]*)(\S*)", re.IGNORECASE
+    rf"([a-z][a-z0-9+.-]{{0,30}})://(?:([^/?#\s]*|{RAW_LOGIN})@)?([^/?#\s]*)([^?#\s]*)(\S*)", re.IGNORECASE
 )
 _PARAMETER = re.compile(r"[?&;#](?:([^=&;#]*)=)?([^&;#]*)")
 _NAMES_A_SECRET = re.compile(
@@ -102,6 +104,10 @@ def places_in(value: str, *, hostless: bool = False) -> Iterator[Place]:
             before += f"(?:{'|'.join(map(re.escape, sorted(forms)))})"
         for name, text in _PARAMETER.findall(query):
             yield Place(text, rf"{re.escape(name)}{_EQUALS}" if name else "[?&#]")
+
+
+def host_of(address: str) -> str:
+    return found[3] if (found := _ADDRESS.search(address)) else ""
 
 
 def _stem(step: str) -> str:

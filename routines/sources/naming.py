@@ -6,12 +6,13 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from routines.core.errors import RoutinesError, StoreError
+from routines.core.redaction import RAW_LOGIN
 from routines.definition.parts import Source
 from routines.definition.source_kinds import KINDS
 from routines.sources.base import Context, SourceError, redact
 from routines.sources.text import one_line
 
-_ADDRESS = re.compile(r"\w+://(?P<user>[^/\s]*@)?(?P<host>[^/?#\s]*)(?P<rest>\S*)")
+_ADDRESS = re.compile(rf"\w+://(?P<user>(?:[^/\s]*|{RAW_LOGIN})@)?(?P<host>[^/?#\s]*)(?P<rest>\S*)")
 _SECRET_LOOKING = re.compile(
     r"[?#]|private|secret|token|key|(?=[\w-]{0,99}\d)[\w-]{12}|\w{20}", re.IGNORECASE
 )

@@ -93,7 +93,8 @@ def _explained(seconds: float) -> Iterator[None]:
     except (httpx.InvalidURL, httpx.UnsupportedProtocol, httpx.LocalProtocolError, ValueError):
         raise SourceError(
             "its address or one of its headers is not valid for HTTP.",
-            "Start the address with https://, and keep each header to one line of ASCII.",
+            "Start the address with https://, write a password's /, ? and # in it as %2F, %3F and %23, "
+            "and keep each header to one line of ASCII.",
         ) from None
     except httpx.HTTPError as error:
         cause: BaseException | None = error

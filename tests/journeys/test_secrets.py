@@ -155,3 +155,29 @@ def test_a_password_that_is_a_word_does_not_spoil_a_file_that_the_model_writes(a
     app.save("writes", routine(tools=["files"]))
     run = app.run("writes")
     assert (home / "runs" / run.id / "files" / "a.yml").read_text() == "image: postgres"
+
+
+@pytest.mark.parametrize(
+    "source",
+    [
+        *({"feed": f"http://bob:pa{mark}Cm7Lm29ZpT4v@127.0.0.1:1/feed"} for mark in "#/?"),
+        *(
+            {"command": f"echo {words}"}
+            for words in (
+                '"http://127.0.0.1:1/c?token=Cm7Lm29ZpT4v" | tr -d \'"\' | cut -d= -f2',
+                "-H 'Authorization: Bearer Cm7Lm29ZpT4v'",
+                "--api-key Cm7Lm29ZpT4v",
+                "TOKEN=Cm7Lm29ZpT4v",
+            )
+        ),
+    ],
+)
+def test_a_secret_typed_into_a_source_comes_out_nowhere(app, provider, phone, tmp_path, source):
+    app.save("job", routine(schedule="daily at 7", sources=[source]))
+    make_due(app)
+    app.tick()
+    app.backup(tmp_path / "backup")
+    (run,) = app.history()
+    assert run.status == ("failed" if "feed" in source else "succeeded")
+    out = f"{run}{provider.requests}{phone()}{(tmp_path / 'backup').read_text()}"
+    assert "Cm7Lm29ZpT4v" not in out and "bob:pa" not in out

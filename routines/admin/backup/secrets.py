@@ -6,6 +6,7 @@ import tomllib
 from collections.abc import Iterator
 from typing import Any
 
+from routines.core.redaction import RAW_LOGIN, host_of
 from routines.core.settings import Settings
 from routines.definition.file.front_matter import Node, Problem, read_document
 from routines.definition.file.values import key_of
@@ -21,7 +22,8 @@ _WORD = r"(?:key|token|secret|passw(?:or)?d|pass|auth|signature|sig|appid)"
 _RANDOM = r"(?=[A-Za-z]*\d)(?=\d*[A-Za-z])[A-Za-z\d]{16}|[A-Za-z\d]{24}|[\da-f]{8}(?:-[\da-f]{4}){3}"
 _ADDRESS = re.compile(r"\b[a-z][a-z\d+]{1,15}://[^\s\"'<>`]+", re.I)
 _SECRET_ADDRESS = re.compile(
-    rf"://[^/?#]*[^/?#}}]@|://[^/]*(?:/.*?)?(?:[?&;][\w-]*{_WORD}=[^$&]|/(?:[\w]+-)?(?:private|secret|token)[-_/=]?[^$/.]{{4}})"
+    rf"://(?:[^/?#]+|{RAW_LOGIN})(?<!}})@"
+    rf"|://[^/]*(?:/.*?)?(?:[?&;][\w-]*{_WORD}=[^$&]|/(?:[\w]+-)?(?:private|secret|token)[-_/=]?[^$/.]{{4}})"
     rf"|://[^/]*[/?].*?(?<![A-Za-z\d])(?:{_RANDOM})|://(?:hc-ping\.com|ntfy\.sh)/[^$]",
     re.I,
 )
@@ -90,7 +92,7 @@ class Scrubber:
             address = address.rstrip("}")
         if not _SECRET_ADDRESS.search(_NAMED.sub("${}", address)):
             return found[0]
-        host = re.split(r"[/?#]", address.partition("://")[2])[0].rpartition("@")[2]
+        host = host_of(address)
         # Names that are filled in for each run, such as ${LAST_RUN}, stay where they are.
         parts = re.split(r"(\$\{\w+\})", address)
         what = f"{'part of ' if parts[1:] else ''}the address at {host}"
