@@ -78,6 +78,7 @@ def _print_month(now: Spending) -> None:
     over = now.limit_usd is not None and now.forecast_usd > max(now.limit_usd, now.spent_usd)
     echo(
         f"  Forecast: {money(now.forecast_usd)} by {clock.day_text(now.resets_at)}",
+        ", if they weren't paused" if now.paused and now.forecast_usd > now.spent_usd else "",
         Styled(", so paid routines would pause before then", "yellow") if over and not now.paused else "",
     )
 

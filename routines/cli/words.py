@@ -25,7 +25,7 @@ _COLOURS = {
     "missed": "yellow",
     "draft": "yellow",
 }
-_HOLDS = {"month": "monthly limit", "plan-room": "plan room", "provider": "provider"}
+_HOLDS = {"month": "monthly limit", "plan-room": "plan room", "provider": "provider or source"}
 _PLAIN_YEAR = timedelta(days=180)  # nearer than this, nobody wonders which year is meant
 
 

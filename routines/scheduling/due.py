@@ -49,7 +49,7 @@ class Agenda:
     events: bool
     queued: bool
     under_way: bool
-    scheduler_seen: bool
+    scheduler_seen: datetime | None
 
 
 def _soonest(column: Any) -> Any:
@@ -68,7 +68,7 @@ _AGENDA = select(  # type: ignore[call-overload]
     exists().where(col(EventRow.state) == "waiting"),
     exists().where(QUEUED),
     exists().where(RUNNING) | select(ReservationRow.id).where(~col(ReservationRow.batch)).exists(),
-    exists().where(col(FactRow.key) == facts.SCHEDULER_SEEN.key),
+    select(FactRow.at).where(FactRow.key == facts.SCHEDULER_SEEN.key).scalar_subquery(),
     select(func.min(claims.EARLY_START)).where(claims.STARTS_EARLY).scalar_subquery(),
 )
 
@@ -114,7 +114,7 @@ class Scheduler:
         self._settings_watch.follow(self.spend.settings)
         with store.read() as session:
             due = agenda(session)
-        if not due.scheduler_seen:  # the database was restored
+        if not (due.scheduler_seen and self._alive and due.scheduler_seen >= self._alive):  # a restore
             self._show_life()
         if any(time and time <= now for time in (due.pause_ends, due.routine_ends)):
             with store.write() as session:
@@ -162,7 +162,7 @@ class Scheduler:
                     session, ASLEEP, col(RunRow.waits_for).in_(("provider", "source")), anew=True
                 )
             facts.SCHEDULER_SEEN.put(session, None)
-        limits_copy.keep(self.store)  # another machine, or an earlier release, may have set them
+        limits_copy.keep(self.store, self.runner.settings)  # another machine may have set them
         self._alive = now
 
     async def _poll(self) -> None:

@@ -121,10 +121,9 @@ def _whole(session: Session, month: Month) -> MonthLimit | None:
 
 
 def set_limit(service: Service, amount: Money | None, pause: str | None) -> None:
-    with service.store.write() as session:
+    with limits_copy.changing(service.store, service.settings) as session:
         check_pause(session, pause)
         month_notices.set_month_limit(session, amount)
-    limits_copy.keep(service.store)
 
 
 def keep_paused(service: Service, pause: str | None = None) -> Spending:
@@ -132,13 +131,12 @@ def keep_paused(service: Service, pause: str | None = None) -> Spending:
 
     With none held and no alert that it answers, it does nothing.
     """
-    with service.store.write() as session:
+    with limits_copy.changing(service.store, service.settings) as session:
         check_pause(session, pause)
-        if (now := standing(session)).notice or pause:
+        now = standing(session)
+        if now.notice or pause or month_notices.was_any_held(session, now.month):
             facts.KEPT_PAUSED.put(session, now.month)
-        after = spending(session)
-    limits_copy.keep(service.store)
-    return after
+        return spending(session)
 
 
 def check_pause(session: Session, pause: str | None) -> None:

@@ -154,14 +154,12 @@ class RoutineSpend:
             raise self.meter(routine).refuse(spent[0], tell=tell)
 
     def set_limit(self, limit: Money | None) -> None:
-        with self.store.write() as session:
+        with limits_copy.changing(self.store, self.settings) as session:
             month_notices.set_month_limit(session, limit)
-        limits_copy.keep(self.store)
 
     def set_plan_room(self, percent: int | None) -> None:
-        with self.store.write() as session:
+        with limits_copy.changing(self.store, self.settings) as session:
             stored_limits.put(session, "plan-room", percent)
-        limits_copy.keep(self.store)
 
     def _routine(self, routine: str | Routine) -> Routine:
         """Return the stored routine, with its own limits. Any other name is just a line in the ledger."""

@@ -1,5 +1,6 @@
 """The ledger's rows, their running totals, and the reservations that become them."""
 
+import secrets
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
@@ -12,11 +13,13 @@ from sqlmodel import Session, col, delete, exists, func, insert, select, update
 
 from routines.core.money import Money
 from routines.core.usage import PricedBy, Tier, Usage
-from routines.spend.month import zone
+from routines.spend.month import fix_zone, this_month, zone
 from routines.store.tables import ESTIMATED, LedgerRow, ReservationRow, RunRow, TotalRow
 
 ALL = ""
 """In place of a routine's name: every routine together."""
+BEFORE_THE_DAMAGE = "(before the damage)"
+"""In place of a routine's name: spending that the ledger has lost."""
 
 _ADD_TO_TOTAL = text(
     "INSERT INTO total (period, routine, spent) VALUES (:period, :routine, :amount) "
@@ -150,6 +153,15 @@ def settle(session: Session, entry: Entry, charge: Charge) -> None:
     if charge.requests or guess is not None:
         requests = charge.requests - (guess is not None)
         add_to_run(session, entry.run_id, replace(charge, cost=more, notional=more, requests=requests))
+
+
+def count_at_least(session: Session, known: Money | None) -> Money:
+    """Raise this month to what it is known to have cost, and return what it then counts."""
+    month = fix_zone(session) if known else this_month(session)
+    if (more := (known or 0) - spent(session, month.name)) > 0:
+        entry = Entry(secrets.token_hex(8), month.name, BEFORE_THE_DAMAGE, None, "unknown", month.now)
+        settle(session, entry, Charge(more, more, "estimate"))
+    return spent(session, month.name)
 
 
 def add_to_run(session: Session, run_id: str | None, charge: Charge) -> None:

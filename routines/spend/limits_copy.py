@@ -1,15 +1,22 @@
-"""A copy of the limits in the home, so that losing the database never loosens them."""
+"""A copy of the limits in the home, so that a lost or outdated database never loosens them."""
 
 import contextlib
+from collections.abc import Iterator
 
 from pydantic import BaseModel, ConfigDict, NonNegativeInt, ValidationError
 from sqlmodel import Session, select
 
 from routines.core.files import replace_text
+from routines.core.money import Money, money_text
+from routines.core.notice import Action, Notice
+from routines.core.settings import Settings
+from routines.notify.outbox import enqueue
+from routines.spend import ledger, stored_limits
+from routines.spend.month import this_month
 from routines.spend.stored_limits import Name
 from routines.store import facts, schema
 from routines.store.database import Store
-from routines.store.tables import LimitRow
+from routines.store.tables import LimitRow, RoutineRow
 
 
 class Copy(BaseModel):
@@ -18,21 +25,33 @@ class Copy(BaseModel):
     limits: dict[Name, NonNegativeInt | None]
     """Those that the person has set."""
     kept_paused: str | None
+    month: str
+    spent: NonNegativeInt
     ledger: str
     """The mark of the ledger that they were set in."""
+    number: NonNegativeInt
+    """The database counts its copies, so one with a lower count is older than this copy."""
 
 
-def keep(store: Store) -> None:
-    """Bring the copy up to date. Where that fails there is none, which is safer than an old one."""
-    with store.write() as session, contextlib.suppress(OSError):  # beside PostgreSQL, a home may be read-only
-        ledger = schema.ledger_mark(session)
-        if (old := read(store)) and old.ledger != ledger:  # restored by a home that didn't know them
-            put_back(session, old)
-        limits = {row.name: row.value for row in session.exec(select(LimitRow))}
-        copy = Copy(limits=limits, kept_paused=facts.KEPT_PAUSED.get(session), ledger=ledger)
-        if copy != old:
-            store.limits_copy.unlink(missing_ok=True)
-            replace_text(store.limits_copy, copy.model_dump_json())
+def keep(store: Store, settings: Settings) -> None:
+    """Bring the copy up to date, after making good what the database has forgotten of it."""
+    with changing(store, settings):
+        pass
+
+
+@contextlib.contextmanager
+def changing(store: Store, settings: Settings) -> Iterator[Session]:
+    """Open the transaction in which a limit, or Keep paused, is changed."""
+    with store.write() as session:
+        _make_good(session, store, settings)
+        yield session
+        _write(session, store)
+
+
+def renew(store: Store) -> None:
+    """Make the copy anew after a restore, whose limits the person has agreed to."""
+    with store.write() as session:
+        _write(session, store)
 
 
 def read(store: Store) -> Copy | None:
@@ -49,3 +68,80 @@ def put_back(session: Session, copy: Copy) -> None:
             session.add(LimitRow(name=name, value=value, revision=1))
     if copy.kept_paused:
         facts.KEPT_PAUSED.put(session, copy.kept_paused)
+
+
+def spending_ahead(session: Session, store: Store) -> Money:
+    """Return this month's total in the copy, if the database is older than that."""
+    copy = read(store)
+    return copy.spent if copy and _is_ahead(session, copy) and copy.month == this_month(session).name else 0
+
+
+def _is_ahead(session: Session, copy: Copy) -> bool:
+    return copy.number > (facts.COPIES.get(session) or 0)
+
+
+def _write(session: Session, store: Store) -> None:
+    """Write the copy if it has changed. Where that fails there is none, which is safer than an old one."""
+    old, month, number = read(store), this_month(session).name, facts.COPIES.get(session) or 0
+    copy = Copy(
+        limits={row.name: row.value for row in session.exec(select(LimitRow))},
+        kept_paused=facts.KEPT_PAUSED.get(session),
+        month=month,
+        spent=max(ledger.spent(session, month), 0),
+        ledger=schema.ledger_mark(session),
+        number=min(number, old.number) if old else number,
+    )
+    if copy != old:
+        copy.number = max(number, old.number if old else 0) + 1
+        facts.COPIES.put(session, copy.number)
+        with contextlib.suppress(OSError):  # beside PostgreSQL, a home may be read-only
+            store.limits_copy.unlink(missing_ok=True)
+            replace_text(store.limits_copy, copy.model_dump_json())
+
+
+def _make_good(session: Session, store: Store, settings: Settings) -> None:
+    if not (copy := read(store)):
+        _tell_of_another_database(session, store, settings)
+    elif copy.ledger != schema.ledger_mark(session):  # restored by a home that didn't know the limits
+        put_back(session, copy)
+    elif _is_ahead(session, copy) and _catch_up(session, copy):
+        text = (
+            "An older copy of the database was put back. The limits are no looser than before, and the month "
+            f"counts {money_text(ledger.spent(session, this_month(session).name))}. "
+            "Routines, with their own limits, are as in that copy."
+        )
+        enqueue(
+            session, settings, "The database is an old one", Notice(text, (Action("Check it", "spending"),))
+        )
+
+
+def _catch_up(session: Session, copy: Copy) -> bool:
+    """Tighten an outdated database to the copy, and say whether it was looser."""
+    looser, kept_paused = False, facts.KEPT_PAUSED.get(session)
+    for name, value in (stored_limits.DEFAULTS | copy.limits).items():
+        if value is not None and ((now := stored_limits.get(session, name)) is None or now > value):
+            stored_limits.put(session, name, value)
+            looser = True
+    if paused := max(copy.kept_paused or "", kept_paused or ""):
+        facts.KEPT_PAUSED.put(session, paused)
+        looser |= paused != kept_paused
+    if copy.month == this_month(session).name and ledger.spent(session, copy.month) < copy.spent:
+        ledger.count_at_least(session, copy.spent)
+        looser = True
+    return looser
+
+
+def _tell_of_another_database(session: Session, store: Store, settings: Settings) -> None:
+    """Tell the person that a home has come to an empty database, as a slip in `.env` can make it."""
+    others = set(store.limits_copy.parent.glob(".limits*")) - {store.limits_copy}
+    if (
+        others
+        and not facts.COPIES.get(session)
+        and not session.exec(select(RoutineRow.name).limit(1)).first()
+    ):
+        text = (
+            f"This home now uses {'another PostgreSQL database' if store.url else 'its SQLite file'}, "
+            "which has none of its routines, limits or spending."
+        )
+        fixes = Action("Check ROUTINES_DATABASE_URL in .env."), Action("To move them", "restore", "FILE")
+        enqueue(session, settings, "Routines has an empty database", Notice(text, fixes))

@@ -98,13 +98,22 @@ def tell_held(session: Session, settings: Settings, limit: MonthLimit, routine: 
     return notice
 
 
+def was_any_held(session: Session, month: str) -> bool:
+    """Say whether the person was told of a request that didn't fit, and hasn't raised the limit since."""
+    return bool(_too_dear(month).members(session))
+
+
+def _too_dear(month: str) -> facts.Fact[bool]:
+    return facts.TOLD.of(_TOO_DEAR, month, "")
+
+
 def set_month_limit(session: Session, amount: Money | None) -> None:
     """Set the limit of all routines. After a raise, its alerts no longer stand, and may be told anew."""
     if (before := month_limit(session)) is not None and (amount is None or amount > before):
         withdraw(session, _subject(ledger.ALL))
         month = this_month(session).name
         facts.REACHED.of(month, ledger.ALL).forget(session)
-        for held in (too_dear := facts.TOLD.of(_TOO_DEAR, month, "")).members(session):
+        for held in (too_dear := _too_dear(month)).members(session):
             too_dear.of(held).forget(session)
     stored_limits.put(session, "month", amount)
 

@@ -81,6 +81,8 @@ WAS_PAIRED = Fact[bool]("was-paired:", backed_up=True)
 """By channel, so that a restore can say which pairings it lacks."""
 HEARD = Fact[dict[str, Any]]("heard:", backed_up=False)
 """By channel: its `Heard`."""
+COPIES = Fact[int]("limit-copies", backed_up=False)
+"""How many copies of the limits the homes have made."""
 
 # Only the time of these counts.
 CREATED = Fact[None]("created", backed_up=False)

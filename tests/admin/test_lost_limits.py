@@ -2,10 +2,14 @@
 
 import pytest
 
+from routines import Routines
 from routines.admin.restore import restore
 from routines.core.errors import InputError, StoreError
 from routines.core.money import DOLLAR
+from routines.scheduling.due import Scheduler
+from routines.service.base import wait_for
 from routines.spend import stored_limits
+from routines.store.tables import Row
 from tests.support import cluster
 from tests.support.fixtures import routine
 from tests.support.upkeep import DAMAGE, overwrite_table, spend
@@ -41,6 +45,15 @@ def test_limits_set_after_the_backup_outlast_the_database(lose, app, file):
         lose(app)
         assert app.restore(file, agree=True).powers == ()
         assert limits(app) == (3, 60)
+
+
+def test_spending_since_the_backup_counts_as_the_scheduler_last_saw_it(lose, app, file):
+    spend(app, 1)
+    app.backup(file)
+    spend(app, 2)
+    app.tick()
+    lose(app)
+    assert app.restore(file, agree=True).spent_usd == 3
 
 
 def test_a_higher_limit_in_the_backup_is_listed_before_it_wins(lose, app, file):
@@ -128,6 +141,15 @@ def test_an_edit_that_the_damage_spared_is_named_before_it_is_replaced(app, file
     assert app.restore(file).replaces == ("job",)
 
 
+def test_a_restore_says_when_routines_own_limits_may_be_lost(app, file):
+    app.save("job", routine(model="none"))
+    app.backup(file)
+    app.change("job", monthly_limit="0.1")
+    app.close()
+    DAMAGE["deleted"](app.store.file)
+    assert "their own limits too" in "".join(app.restore(file, agree=True).notes)
+
+
 def test_a_routines_own_limit_that_the_backup_lacks_is_listed(app, file):
     app.save("job", routine(model="none"))
     app.backup(file)
@@ -136,6 +158,66 @@ def test_a_routines_own_limit_that_the_backup_lacks_is_listed(app, file):
         "job loses its own run limit of $2",
         "job loses its own monthly limit of $0.10",
     )
+
+
+@pytest.fixture
+def put_back_an_old_copy(database, app):
+    """Copies every table now. Call it to put them back, as a dump or a file would."""
+    app.save("job", routine(schedule="daily at 7"))
+    app.tick()
+    with app.store.read() as session:
+        old = {each: session.exec(each.select()).mappings().all() for each in Row.metadata.sorted_tables}
+
+    def put_back():
+        with app.store.write() as session:
+            for table in reversed(old):
+                session.exec(table.delete())
+            for table, rows in old.items():
+                for row in rows:
+                    session.exec(table.insert().values(**row))
+
+    return put_back
+
+
+def test_an_old_copy_of_the_database_loosens_nothing(app, provider, phone, put_back_an_old_copy):
+    app.set_spending("1", plan_room=60)
+    spend(app, 1)
+    app.keep_paused()
+    put_back_an_old_copy()
+    cluster.make_due(app)
+    app.tick()
+    app.tick()
+    now = app.spending(read_plans=False)
+    assert (limits(app), now.spent_usd, now.kept_paused, provider.requests) == ((1, 60), 1, True, [])
+    assert sum("older copy" in each["message"] for each in phone()) == 1
+
+
+def test_a_running_scheduler_sees_an_old_copy_at_its_next_look(app, put_back_an_old_copy):
+    scheduler = Scheduler(app.spend)
+    wait_for(scheduler.start_due_runs())
+    app.set_spending("0")
+    put_back_an_old_copy()
+    wait_for(scheduler.start_due_runs())
+    assert limits(app) == (0, 80)
+
+
+def test_a_limit_that_is_set_on_an_old_copy_stands(app, put_back_an_old_copy):
+    app.set_spending("1", plan_room=60)
+    put_back_an_old_copy()
+    app.set_spending("5")
+    app.tick()
+    assert limits(app) == (5, 60)
+
+
+def test_a_home_that_comes_to_an_empty_database_says_so_once(app, phone, postgres_server, monkeypatch):
+    monkeypatch.setenv("ROUTINES_DATABASE_URL", postgres_server.new_database())
+    with Routines() as on_postgres:
+        on_postgres.save("job", routine(model="none"))
+        on_postgres.tick()
+    monkeypatch.delenv("ROUTINES_DATABASE_URL")
+    app.tick()
+    app.tick()
+    assert ["ROUTINES_DATABASE_URL" in each["message"] for each in phone()] == [True]
 
 
 @pytest.fixture

@@ -5,13 +5,15 @@ from datetime import UTC, datetime
 import pytest
 import time_machine
 
-from routines import Usage
+from routines import Halt, Usage
 from routines.core.errors import Outdated
 from routines.service.spending import keep_paused
 from routines.testing import say
 from tests.support.fixtures import routine
 
 pytestmark = pytest.mark.usefixtures("database")
+
+MODEL = "anthropic/claude-opus-5-5"
 
 
 @pytest.fixture
@@ -45,7 +47,7 @@ def test_after_keep_paused_nothing_paid_runs_unattended_until_the_limit_is_set(a
     assert keep_paused(app, app.spending().pause_id).paused
     billed, told = provider.billed, len(phone())
     day(2)
-    assert not app.spend.allow("script", "anthropic/claude-opus-5-5")
+    assert not app.spend.allow("script", MODEL)
     assert (provider.billed, len(phone()), app.spending().held) == (billed, told, ("cheap", "dear"))
     app.set_spending(5)
     app.tick()
@@ -102,3 +104,10 @@ def test_the_alert_for_a_run_that_a_script_started_has_actions_that_work(app, pr
     assert (run.status, run.guard) == ("skipped", "month")
     (pause,) = {action.pause for action in run.notice.actions}
     assert app.keep_paused(pause=pause).kept_paused
+
+
+def test_keep_paused_answers_the_alert_for_a_scripts_request_that_left_no_held_run(app):
+    app.set_spending("0.15")
+    with pytest.raises(Halt), app.spend.reserve("script", model=MODEL, input_tokens=1_000_000):
+        pass
+    assert app.spending().held == () and app.keep_paused().kept_paused

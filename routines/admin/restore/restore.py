@@ -1,7 +1,6 @@
 """`restore`: say what a backup would grant, ask, and merge it in."""
 
 import contextlib
-import secrets
 import shlex
 from collections.abc import Callable, Iterator
 from datetime import datetime
@@ -22,7 +21,7 @@ from routines.admin.restore.salvage import Salvage, preview, rebuilding
 from routines.core import clock
 from routines.core.config import Config
 from routines.core.errors import InputError, StoreError
-from routines.core.money import Money, money_text, parse_amount, to_dollars
+from routines.core.money import money_text, parse_amount, to_dollars
 from routines.core.notice import Action, Notice
 from routines.core.view import View
 from routines.notify.two_way.hearing import lost_pairings
@@ -33,8 +32,6 @@ from routines.store import facts, health
 from routines.store.database import Store
 from routines.store.tables import LimitRow, RoutineRow
 
-BEFORE_THE_DAMAGE = "(before the damage)"
-"""In place of a routine's name: spending that only the person still knew of."""
 _STRICTEST: grants.Limits = {"month": 0, "plan-room": LOWEST_ROOM}
 
 
@@ -76,7 +73,8 @@ def restore(
             added = restore_ledger.merge(store, backup)
             with store.write() as session:
                 notes += renames.carry_spending(session, new_names)
-                counted = _count_at_least(session, stated)
+                last_seen = limits_copy.spending_ahead(session, service.store)
+                counted = ledger.count_at_least(session, last_seen if stated is None else stated)
             if salvage and not salvage.ledger_whole and stated is None:
                 text = "What was spent after the backup may be missing. Look the month up at your providers."
                 count = Action("Count it", "restore", f"{shlex.quote(str(path))} --spent AMOUNT")
@@ -86,6 +84,9 @@ def restore(
             if salvage and "spending_limit" in salvage.torn:
                 text = "A limit that was set after the backup may have been lost."
                 notes.append(Notice(text, (Action("Check it", "spending"),)))
+            if salvage and "routine" in salvage.torn:
+                text = "Changes to routines since the backup may be lost, their own limits too."
+                notes.append(Notice(text, (Action("Check them", "list"),)))
             notes += merge_config(service.settings, backup)
             for row in backup.rows("routine"):
                 left_out = backup.header.left_out.get(row["name"], {})
@@ -118,7 +119,7 @@ def salvage(service: Service, spent: str | float | None) -> list[str]:
                 f"Only {money_text(known)} of this month's spending can be read, and there may be more.",
                 Action("Look it up at your providers, then", "restore", "--salvage --spent AMOUNT"),
             )
-        counted = _count_at_least(session, stated)
+        counted = ledger.count_at_least(session, stated)
         routines = len(session.exec(select(RoutineRow.name)).all())
         said = f"This month counts {money_text(counted)}. Routines that were kept: {routines}."
         notes = [*_salvage_notes(kept), Notice(said, (Action("Check the limit", "spending"),))]
@@ -134,7 +135,7 @@ def _finish(store: Store) -> None:
     """Let the other homes of a database that was wiped go on with it."""
     with store.write() as session:
         facts.RESTORED.put(session, None)
-    limits_copy.keep(store)
+    limits_copy.renew(store)
 
 
 def _tighten_lost_limits(session: Session) -> Iterator[Notice]:
@@ -147,15 +148,6 @@ def _tighten_lost_limits(session: Session) -> Iterator[Notice]:
         stored_limits.put(session, "plan-room", _STRICTEST["plan-room"])
         text = f"Routines on a subscription now wait while it is {LOWEST_ROOM}% used."
         yield Notice(text, (Action("Change that", "spending set", "--plan-room PERCENT"),))
-
-
-def _count_at_least(session: Session, stated: Money | None) -> Money:
-    """Raise the month to what the person stated, and return what it then counts."""
-    now = month.fix_zone(session) if stated else month.this_month(session)
-    if (more := (stated or 0) - ledger.spent(session, now.name)) > 0:
-        entry = ledger.Entry(secrets.token_hex(8), now.name, BEFORE_THE_DAMAGE, None, "unknown", now.now)
-        ledger.settle(session, entry, ledger.Charge(more, more, "estimate"))
-    return ledger.spent(session, now.name)
 
 
 def _is_damaged(store: Store) -> bool:
