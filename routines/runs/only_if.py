@@ -28,7 +28,7 @@ _CRASH = re.compile(
     r"""
       :\ (?:line\ )?\d+:\ .{0,300}(?:[Ss]yntax\ error|not\ found|can't\ cd|cd:\ |cannot\ open
           |unbound\ variable|parameter\ not\ set|expected|Illegal\ number)  # a shell, of one of its lines
-    | :\ (?:can't\ open\ file\ '|No\ module\ named\ )  # Python finds no script
+    | :\ (?:can't\ open\ file\ '|No\ module\ named\ \w)  # Python finds no script
     | ^(?:Syntax|Indentation|Tab)Error:
     | ^Traceback\ \(most\ recent(?![\s\S]*^AssertionError)  # an `assert` may be how it says no
     | ^\ {4}at\ .*:\d+:\d+\)?$  # Node's traceback

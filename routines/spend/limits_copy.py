@@ -1,6 +1,7 @@
 """A copy of the limits in the home, so that a lost or outdated database never loosens them."""
 
 import contextlib
+import os
 from collections.abc import Iterator
 
 from pydantic import BaseModel, ConfigDict, NonNegativeInt, ValidationError
@@ -35,15 +36,18 @@ class Copy(BaseModel):
 
 def keep(store: Store, settings: Settings) -> None:
     """Bring the copy up to date, after making good what the database has forgotten of it."""
-    with changing(store, settings):
-        pass
+    with changing(store, settings) as session, contextlib.suppress(OSError):
+        _tell_of_another_database(session, store, settings)
+        os.utime(store.limits_copy)  # its time says when the home last used this database
 
 
 @contextlib.contextmanager
 def changing(store: Store, settings: Settings) -> Iterator[Session]:
     """Open the transaction in which a limit, or Keep paused, is changed."""
     with store.write() as session:
-        _make_good(session, store, settings)
+        if (copy := read(store)) and copy.ledger != schema.ledger_mark(session):
+            put_back(session, copy)  # it was restored by a home that didn't know the limits
+        catch_up(session, store, settings)
         yield session
         _write(session, store)
 
@@ -99,23 +103,21 @@ def _write(session: Session, store: Store) -> None:
             replace_text(store.limits_copy, copy.model_dump_json())
 
 
-def _make_good(session: Session, store: Store, settings: Settings) -> None:
-    if not (copy := read(store)):
-        _tell_of_another_database(session, store, settings)
-    elif copy.ledger != schema.ledger_mark(session):  # restored by a home that didn't know the limits
-        put_back(session, copy)
-    elif _is_ahead(session, copy) and _catch_up(session, copy):
+def catch_up(session: Session, store: Store, settings: Settings) -> None:
+    """Make good what a database that was put back has forgotten. It is called before money is reserved."""
+    copy = read(store)
+    is_outdated = copy and _is_ahead(session, copy) and copy.ledger == schema.ledger_mark(session)
+    if copy and is_outdated and _tighten(session, copy):
         text = (
             "An older copy of the database was put back. The limits are no looser than before, and the month "
             f"counts {money_text(ledger.spent(session, this_month(session).name))}. "
             "Routines, with their own limits, are as in that copy."
         )
-        enqueue(
-            session, settings, "The database is an old one", Notice(text, (Action("Check it", "spending"),))
-        )
+        notice = Notice(text, (Action("Check it", "spending"),))
+        enqueue(session, settings, "The database is an old one", notice)
 
 
-def _catch_up(session: Session, copy: Copy) -> bool:
+def _tighten(session: Session, copy: Copy) -> bool:
     """Tighten an outdated database to the copy, and say whether it was looser."""
     looser, kept_paused = False, facts.KEPT_PAUSED.get(session)
     for name, value in (stored_limits.DEFAULTS | copy.limits).items():
@@ -134,11 +136,10 @@ def _catch_up(session: Session, copy: Copy) -> bool:
 def _tell_of_another_database(session: Session, store: Store, settings: Settings) -> None:
     """Tell the person that a home has come to an empty database, as a slip in `.env` can make it."""
     others = set(store.limits_copy.parent.glob(".limits*")) - {store.limits_copy}
-    if (
-        others
-        and not facts.COPIES.get(session)
-        and not session.exec(select(RoutineRow.name).limit(1)).first()
-    ):
+    if not others or session.exec(select(RoutineRow.name).limit(1)).first():
+        return
+    last_used = max(map(os.path.getmtime, others))
+    if facts.first_time(session, f"empty-database:{last_used // 3600:.0f}"):
         text = (
             f"This home now uses {'another PostgreSQL database' if store.url else 'its SQLite file'}, "
             "which has none of its routines, limits or spending."

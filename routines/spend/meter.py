@@ -19,7 +19,15 @@ from routines.core.outcome import Halt, planned
 from routines.core.settings import Settings
 from routines.core.usage import Billing, Usage
 from routines.definition.routine import Routine
-from routines.spend import ledger, limits, lost_requests, month_guard, month_notices, server_errors
+from routines.spend import (
+    ledger,
+    limits,
+    limits_copy,
+    lost_requests,
+    month_guard,
+    month_notices,
+    server_errors,
+)
 from routines.spend.charges import charge_for, dearer, fee_charge, lost_note
 from routines.spend.ledger import Charge, Entry
 from routines.spend.month import Month, MonthLimit, fix_zone, this_month
@@ -105,6 +113,7 @@ class Meter:
             self.fence(session)
             if price is None and quote.fee is None:
                 return self._grant(quote, place, None, 0, cap)
+            limits_copy.catch_up(session, self.store, self.settings)
             doubted = (
                 self.probes.is_failing(session, quote.model, attended=self.attended) and not self.probing
             )

@@ -1,6 +1,11 @@
 """No damage to the database loosens a limit."""
 
+import os
+import time
+from datetime import timedelta
+
 import pytest
+import time_machine
 
 from routines import Routines
 from routines.admin.restore import restore
@@ -192,6 +197,18 @@ def test_an_old_copy_of_the_database_loosens_nothing(app, provider, phone, put_b
     assert sum("older copy" in each["message"] for each in phone()) == 1
 
 
+@pytest.mark.parametrize("anyway", [False, True])
+def test_a_request_before_the_next_tick_sees_an_old_copy(app, provider, put_back_an_old_copy, anyway):
+    app.set_spending("1")
+    spend(app, 1)
+    app.tick()
+    put_back_an_old_copy()
+    run = app.run("job", anyway=anyway)
+    app.tick()
+    assert len(provider.requests) == anyway
+    assert app.spending().spent_usd == pytest.approx(1 + run.cost.usd)
+
+
 def test_a_running_scheduler_sees_an_old_copy_at_its_next_look(app, put_back_an_old_copy):
     scheduler = Scheduler(app.spend)
     wait_for(scheduler.start_due_runs())
@@ -209,7 +226,7 @@ def test_a_limit_that_is_set_on_an_old_copy_stands(app, put_back_an_old_copy):
     assert limits(app) == (5, 60)
 
 
-def test_a_home_that_comes_to_an_empty_database_says_so_once(app, phone, postgres_server, monkeypatch):
+def test_a_home_that_comes_to_an_empty_database_says_so_each_time(app, phone, postgres_server, monkeypatch):
     monkeypatch.setenv("ROUTINES_DATABASE_URL", postgres_server.new_database())
     with Routines() as on_postgres:
         on_postgres.save("job", routine(model="none"))
@@ -218,6 +235,10 @@ def test_a_home_that_comes_to_an_empty_database_says_so_once(app, phone, postgre
     app.tick()
     app.tick()
     assert ["ROUTINES_DATABASE_URL" in each["message"] for each in phone()] == [True]
+    with time_machine.travel(timedelta(hours=2)):
+        os.utime(on_postgres.store.limits_copy, (time.time(),) * 2)  # it was mended for a while
+        app.tick()
+    assert len(phone()) == 2
 
 
 @pytest.fixture

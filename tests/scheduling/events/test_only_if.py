@@ -66,6 +66,7 @@ BROKEN_LINES = (
         ("sh", "echo 'Error: x\n    at main (/check.js:1:7)' >&2; exit 1", "failed"),
         (sys.executable, "assert False\r\n", "nothing-to-do"),
         (sys.executable, "raise SystemExit('order 7: not found')", "nothing-to-do"),
+        ("sh", "echo \"warning: No module named 'ujson'\" >&2; exit 1", "nothing-to-do"),
         ("sh", "ls inbox/*.pdf", "nothing-to-do"),
         ("sh", "no_such_program; true", "succeeded"),
         ("sh", "echo 'no new orders' >&2; exit 2\n", "nothing-to-do"),
