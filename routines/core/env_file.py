@@ -38,11 +38,18 @@ def salvage_env(text: str) -> dict[str, str]:
     pairs: list[tuple[str | None, str | None]] = []
     for each in _bindings(text.replace("\0", "")):  # as UTF-16 leaves them, appended to UTF-8
         if each.error:
-            lines = (line for line in each.original.string.splitlines() if not line.lstrip().startswith("#"))
-            pairs += ((found[1], found[2]) for line in lines if (found := _LOOSE_LINE.search(line)))
+            pairs += (pair for line in each.original.string.splitlines() for pair in _salvage_line(line))
         else:
             pairs.append((each.key, each.value))
     return _variables(pairs)
+
+
+def _salvage_line(line: str) -> Iterator[tuple[str | None, str | None]]:
+    for each in _bindings(line):
+        if not each.error:
+            yield each.key, each.value
+        elif found := _LOOSE_LINE.search(line):
+            yield found[1], found[2]
 
 
 def _bindings(text: str) -> Iterator["Binding"]:

@@ -41,6 +41,10 @@ def test_the_alarm_finds_a_channel_on_the_very_line_that_is_refused(home, line):
     assert salvage_env(text)["P"] == url
 
 
+def test_a_good_line_inside_an_open_quote_is_salvaged_whole():
+    assert salvage_env('K="open\nMAIL_PASSWORD="two words;"\n')["MAIL_PASSWORD"] == "two words;"
+
+
 def test_the_doctor_names_a_bad_line(home, cli):
     (home / ".env").write_text("my shop token\n")
     done = cli("doctor")
