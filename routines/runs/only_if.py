@@ -13,10 +13,12 @@ from routines.core.notice import Action
 from routines.core.outcome import Halt, nothing_to_do
 from routines.core.settings import Settings
 from routines.core.transcript import Message
+from routines.definition.parts import Source
 from routines.definition.routine import Routine
 from routines.engines.choice import open_engine
 from routines.runs.scratch import ScratchJournal
 from routines.runs.thinking import think
+from routines.sources.secrets import hider_for
 from routines.store.tables import RoutineRow
 
 CHECKS_AN_HOUR = 10
@@ -49,7 +51,8 @@ async def ask_command(routine: Routine, settings: Settings, run_id: str) -> str 
     done = await run_command(routine.only_if.text, cwd=routine.folder, env=env, timeout=COMMAND_SECONDS)
     if not (done.status or done.fix):
         return None
-    complaint = settings.redact(done.stderr).strip()
+    hide = hider_for(Source(kind="command", target=routine.only_if.text), settings)
+    complaint = hide(done.stderr).strip()
     said = f"(exit status {done.status}){f': {complaint[-300:]}' if complaint else '.'}"
     if done.fix or done.status < 0 or done.status in (*NOT_RUN, *_KILLED) or _CRASH.search(complaint[-8000:]):
         raise RoutinesError(

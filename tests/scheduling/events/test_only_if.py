@@ -79,6 +79,13 @@ def test_a_broken_script_does_not_pass_for_a_no(app, tmp_path, program, script, 
     assert app.run("watch").status == status
 
 
+@pytest.mark.parametrize("status", [1, 127])
+def test_a_token_typed_into_the_command_is_hidden_in_its_complaint(app, status):
+    command = f"echo --token Cm7Lm29ZpT4v >&2; exit {status}"
+    app.save("watch", routine(model="none", only_if={"command": command}))
+    assert "--token [hidden]" in app.run("watch").message
+
+
 def test_a_no_keeps_what_the_command_complained_of(app):
     app.save("watch", routine(model="none", only_if={"command": "echo no new orders >&2; exit 3"}))
     assert app.run("watch").message == "The only_if command said no (exit status 3): no new orders"
