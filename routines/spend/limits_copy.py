@@ -106,8 +106,9 @@ def _write(session: Session, store: Store) -> None:
 def catch_up(session: Session, store: Store, settings: Settings) -> None:
     """Make good what a database that was put back has forgotten. It is called before money is reserved."""
     copy = read(store)
-    is_outdated = copy and _is_ahead(session, copy) and copy.ledger == schema.ledger_mark(session)
-    if copy and is_outdated and _tighten(session, copy):
+    if not (copy and _is_ahead(session, copy) and copy.ledger == schema.ledger_mark(session)):
+        return
+    if _tighten(session, copy):
         text = (
             "An older copy of the database was put back. The limits are no looser than before, and the month "
             f"counts {money_text(ledger.spent(session, this_month(session).name))}. "

@@ -160,11 +160,11 @@ def test_a_password_that_is_a_word_does_not_spoil_a_file_that_the_model_writes(a
 @pytest.mark.parametrize(
     "source",
     [
-        *({"feed": f"http://bob:pa{mark}Cm7Lm29ZpT4v@127.0.0.1:1/feed"} for mark in "#/?"),
+        *({"feed": f"http://bob:pa{mark}Cm7Lm29ZpT4v@HOST/feed"} for mark in "#/?"),
         *(
             {"command": f"echo {words}"}
             for words in (
-                '"http://127.0.0.1:1/c?token=Cm7Lm29ZpT4v" | tr -d \'"\' | cut -d= -f2',
+                '"http://HOST/c?token=Cm7Lm29ZpT4v" | tr -d \'"\' | cut -d= -f2',
                 "-H 'Authorization: Bearer Cm7Lm29ZpT4v'",
                 "--api-key Cm7Lm29ZpT4v",
                 "TOKEN=Cm7Lm29ZpT4v",
@@ -172,7 +172,8 @@ def test_a_password_that_is_a_word_does_not_spoil_a_file_that_the_model_writes(a
         ),
     ],
 )
-def test_a_secret_typed_into_a_source_comes_out_nowhere(app, provider, phone, tmp_path, source):
+def test_a_secret_typed_into_a_source_comes_out_nowhere(app, provider, phone, site, tmp_path, source):
+    source = {kind: text.replace("HOST", site.url.removeprefix("http://")) for kind, text in source.items()}
     app.save("job", routine(schedule="daily at 7", sources=[source]))
     make_due(app)
     app.tick()

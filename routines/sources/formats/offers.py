@@ -7,7 +7,7 @@ from decimal import Decimal
 from typing import Any, NamedTuple
 
 from routines.sources.formats.html import matches, parse_page
-from routines.sources.formats.products import words_of
+from routines.sources.formats.products import name_words
 
 _JSON_LD = 'script[type*="ld+json"]'
 _TAGS = (
@@ -36,7 +36,7 @@ def stated_price(html: str, select: str | None) -> tuple[str, str] | None:
     scripts = root.cssselect(_JSON_LD)
     if select:
         scripts = [node for node in matches(root, select) if node in scripts]
-    title = next((words for node in _titles(root) if (words := words_of(node.text_content()))), set())
+    title = next((words for node in _titles(root) if (words := name_words(node.text_content()))), set())
     ranked = [
         (_distance(offer.product, title), number, offer)
         for number, script in enumerate(scripts)
@@ -58,7 +58,7 @@ def _titles(root: Any) -> list[Any]:
 
 def _distance(product: str, title: set[str]) -> tuple[int, bool]:
     """Rank a product by the words of the page's title that its name lacks. The very title comes first."""
-    name = words_of(product)
+    name = name_words(product)
     return len(title - name), bool(title) and name != title
 
 

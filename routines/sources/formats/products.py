@@ -41,7 +41,7 @@ def _section_of(heading: Any, own: set[Any]) -> list[Any]:
     return part
 
 
-def words_of(name: str) -> set[str]:
+def name_words(name: str) -> set[str]:
     return set(re.findall(r"\w+", name[:500].lower()))
 
 
@@ -54,7 +54,7 @@ def is_anothers(basis: str, before: str | None) -> bool:
     if before is None or basis == before:
         return False
     if basis.startswith(_STATED):
-        now, then = (words_of(each.removeprefix(_STATED)) for each in (basis, before))
+        now, then = (name_words(each.removeprefix(_STATED)) for each in (basis, before))
         return before.startswith(_STATED) and bool(now and then) and now.isdisjoint(then)
     return basis == DOUBTFUL or before.startswith(_STATED)
 
