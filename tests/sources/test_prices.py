@@ -42,7 +42,7 @@ def test_no_price_and_thousands_are_not_under_a_small_limit(written):
     assert not is_below(written, Decimal(40))
 
 
-@pytest.mark.parametrize("written", ["Was $50, now $35", "2.500", "Sold out"])
+@pytest.mark.parametrize("written", ["List price $50, shipping $5", "2.500", "Sold out"])
 def test_what_could_be_either_is_an_error_with_a_fix(written):
     with pytest.raises(SourceError) as caught:
         is_below(written, Decimal(40))

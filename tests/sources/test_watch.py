@@ -137,7 +137,19 @@ async def test_another_products_price_is_no_drop_and_hides_none(watch, site, pri
         (None, stated(49), stated(35, "Kettle, 2027 model")),
         (None, shown(49), stated(35)),
         (None, "<nav>Cart $0.00</nav><p>49,00 €", "<nav>Cart $0.00</nav><p>35,00 €"),
-        (None, f"<p>Sold out</p>{OTHER}", shown(35)),
+        (None, "<p>Sold out</p>Bundle $59", shown(35)),
+        (None, f"<nav>Hide out of stock, cart $12</nav>{shown(49)}", f"<nav>Out of stock</nav>{shown(35)}"),
+        (".price", f"<p>Red: sold out</p>{shown(49)}", f"<p>Red: sold out</p>{shown(35)}"),
+        *(
+            (None, both.format(49), both.format(35))
+            for both in (
+                "<p>Was $80</p><p>Now ${}</p>",
+                "<p>List Price: $80.00<br>Price: ${}.00<br>You save: $31.00",
+                "<p>£{} (RRP £80)",
+                "<p>UVP 80,00 € nur {},00 €",
+                "<p>MSRP: USD 80 Our price: USD {}",
+            )
+        ),
     ],
 )
 async def test_a_real_drop_is_told_whatever_stands_beside_it(watch, site, select, before, after):
@@ -184,3 +196,32 @@ async def test_a_number_that_is_no_price_can_be_watched(watch, site):
         site.pages["/p"] = f"<p>The river stands at {level} cm"
         fired.append(len(await poll()))
     assert fired == [0, 1]
+
+
+@pytest.mark.parametrize(
+    ("select", "gone"),
+    [
+        (None, "<p>Currently unavailable.<p>Gift wrap $3.99"),
+        (None, "<header>Cart $0.00</header><p>Sold out<p>Gift wrap $3.99"),
+        (None, "<header>Cart $0.00</header><p>Sold out"),
+        (None, f"<aside><h2>You may also like</h2>{OTHER}</aside><p>Sold out"),
+        (".price", f"<p>Sold out</p>{OTHER}"),
+        (".price", f"<aside><h2>You may also like</h2>{OTHER}</aside>"),
+    ],
+)
+async def test_no_other_amount_stands_in_for_a_price_at_the_first_look(watch, site, select, gone):
+    poll = watch(kind="page", target=f"{site.url}/p", select=select, below=40)
+    site.pages["/p"] = f"<h1>Kettle</h1>{gone}"
+    with pytest.raises(SourceError, match=r"no (price|number)"):
+        await poll()
+    site.pages["/p"] = shown(35)
+    assert len(await poll()) == 1
+
+
+async def test_an_amount_that_falls_beside_sold_out_is_no_drop(watch, site):
+    poll = watch(kind="page", target=f"{site.url}/p", below=40)
+    site.pages["/p"] = "<h1>Kettle</h1><p>Sold out<p>Toaster $59"
+    assert await poll() == []
+    site.pages["/p"] = "<h1>Kettle</h1><p>Sold out<p>Mug $9"
+    with pytest.raises(SourceError, match="no price"):
+        await poll()

@@ -48,7 +48,7 @@ def price_text(fetched: Fetched, select: str | None) -> tuple[str, str]:
         except SourceError:  # all that is selected may stand among the other offers
             basis = products.DOUBTFUL
             return _shown(page, select, labels=False)
-        if NOT_ON_SALE.search(page) and is_sold_out(html_to_text(page, labels=False) if select else text):
+        if NOT_ON_SALE.search(page) and is_sold_out(html_to_text(page, labels=False, one_product=True)):
             basis = products.DOUBTFUL
         return text
 

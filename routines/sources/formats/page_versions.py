@@ -43,10 +43,9 @@ def page_excerpt(fetched: Fetched, select: str | None, rules: Rules) -> Excerpt:
 
 def price_excerpt(fetched: Fetched, select: str | None, threshold: Decimal, rules: Rules) -> Excerpt:
     """Show what a price watch reads and makes of it, so that a run by hand checks the watch."""
-    text = rules.hide(price_text(fetched, select)[0])
-    verdict = "below" if is_below(text, threshold) else "not below"
-    part = excerpt(text, rules)
-    return replace(part, text=f"{part.text}\nThat is {verdict} {threshold}.")
+    first = next_version(fetched, select, threshold, rules, None)
+    part = excerpt(first.text, rules)
+    return replace(part, text=f"{part.text}\nThat is {'below' if first.below else 'not below'} {threshold}.")
 
 
 def next_version(
@@ -62,10 +61,11 @@ def next_version(
         before = upgraded(before, compared, text, rules.now)
     summary = outline(text, rules.now, before)
     below = threshold is not None and is_below(text, threshold, last.text if last else "")
-    if last and is_anothers(basis, last.basis):
+    if is_anothers(basis, last.basis if last else None, selected=bool(select)):
         if below:
             raise price_gone(text)
-        return last
+        if last and last.basis:
+            return last
     back_on_sale = last and last.basis == DOUBTFUL != basis  # what was told may have been another's price
     news, told = None, last and last.below and not back_on_sale
     if threshold is None and last and summary != before:

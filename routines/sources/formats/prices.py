@@ -4,6 +4,7 @@ import re
 import unicodedata
 from decimal import Decimal
 from functools import lru_cache
+from itertools import pairwise
 
 from routines.sources.errors import SourceError
 from routines.sources.text import one_line
@@ -43,6 +44,12 @@ _LOOK = "Look at the page. If it has the number, name it with `select`."
 _FREE_DELIVERY = re.compile(
     r"\bfree (?:shipping|delivery)[^\n\d]{0,30}?\b(?:over|above)\b\D{0,5}[\d.,]+", re.IGNORECASE
 )
+_FORMER = r"was|msrp|rrp|uvp|statt|list price|originally|compare at|(?:you )?save"
+_SIGN = r"[\W_]{0,9}(?:[a-z]{1,3}\b\W{0,4})?"  # of a currency, with the punctuation around it
+_IS_FORMER = re.compile(rf"\b(?:{_FORMER})\b{_SIGN}$", re.IGNORECASE)
+_BETWEEN_PRICES = re.compile(
+    rf"{_SIGN}(?:(?:{_FORMER}|now|only|our|your|sale|price|jetzt|nur)\W{{0,4}}){{0,3}}{_SIGN}", re.IGNORECASE
+)
 NOT_ON_SALE = re.compile(
     r"\b(?:sold out|out of stock|unavailable|not available|no longer available|ausverkauft)\b", re.IGNORECASE
 )
@@ -51,9 +58,9 @@ NOT_ON_SALE = re.compile(
 def is_below(text: str, threshold: Decimal, before: str = "") -> bool:
     """Say whether the page's number is under the threshold, or raise where its numbers disagree.
 
-    Prices come before other numbers, in the first currency named. Struck-out prices don't count, nor does a
-    price of zero, which is how shops show that there is none. No other number stands in for a price that has
-    gone: one that the page had `before`, or that it says is not on sale.
+    Prices come before other numbers, in the first currency named. Struck-out and former prices don't count,
+    nor does a price of zero, which is how shops show that there is none. No other number stands in for a
+    price that has gone: one that the page had `before`, or that it says is not on sale.
     """
     if len(text) > MAX_CHARACTERS:
         raise SourceError(f"it has more than {MAX_CHARACTERS:,} characters to find a number in.", _NARROW)
@@ -62,16 +69,30 @@ def is_below(text: str, threshold: Decimal, before: str = "") -> bool:
         raise SourceError(f'there is no number in "{one_line(text, 80)}".', _LOOK)
     named = [(not number["digits"].strip("0.,"), name in _ALSO_WORDS, name) for number, name in found if name]
     first = min(named, key=lambda each: each[:2])[2] if named else None  # an empty cart's comes last
-    if not (first or _NUMBER.fullmatch(text.strip())) and (NOT_ON_SALE.search(text) or _had_price(before)):
-        raise SourceError(f'there is no price in "{one_line(text, 80)}".', _LOOK)
     numbers = [number for number, currency in found if currency == first]
     if first or all(re.fullmatch("0[.,]00", number["digits"]) for number in numbers):
-        numbers = [number for number in numbers if any(_readings(number, first, threshold))]
+        numbers = _without_former([each for each in numbers if any(_readings(each, first, threshold))])
+    has_price = (first and numbers) or _NUMBER.fullmatch(text.strip())
+    if not has_price and (NOT_ON_SALE.search(text) or (not first and _had_price(before))):
+        raise SourceError(f'there is no price in "{one_line(text, 80)}".', _LOOK)
     verdicts = {value < threshold for number in numbers for value in _readings(number, first, threshold)}
     if len(verdicts) > 1:
         fix = _NARROW if numbers[1:] else "Set `below` nearer to the number, which shows how it is meant."
         raise SourceError(f'"{one_line(text, 80)}" can be read as under {threshold} or over it.', fix)
     return True in verdicts
+
+
+def _without_former(prices: list[re.Match[str]]) -> list[re.Match[str]]:
+    """Leave out a price such as "Was $80" that stands right beside another. Alone, it may be the price."""
+    former = set()
+    for one, other in pairwise(prices):
+        if _BETWEEN_PRICES.fullmatch(one.string, one.end(), other.start()):
+            former |= {
+                each
+                for each in (one, other)
+                if _IS_FORMER.search(each.string, max(each.start() - 30, 0), each.start())
+            }
+    return [each for each in prices if each not in former] or prices
 
 
 def is_sold_out(text: str) -> bool:
@@ -81,7 +102,7 @@ def is_sold_out(text: str) -> bool:
 
 
 def _has_money(text: str) -> bool:
-    return any(currency for _, currency in _numbers(text))
+    return any(currency and number["digits"].strip("0.,") for number, currency in _numbers(text))
 
 
 def _numbers(text: str) -> list[tuple[re.Match[str], str | None]]:

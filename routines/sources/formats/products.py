@@ -21,12 +21,13 @@ def drop_other_products(root: Any) -> None:
     """Hide the parts that offer something else. The part with the page's title always stays."""
     own = {root, *root.iter("body", "main")}
     own |= {part for title in root.iter("h1") for part in title.iterancestors()}
-    for node in root.iter("div", "section", "aside", "ul", *_HEADINGS):
+    for node in root.iter("div", "section", "aside", "ul", "nav", *_HEADINGS):
         if node.tag in _HEADINGS and _OTHERS.search((node.text_content() or "")[:60]):
             others = _section_of(node, own)
         else:
             names = " ".join(node.get(name, "") for name in ("class", "id", "aria-label")).replace("_", "-")
-            others = [node] if node not in own and _OTHERS.search(names) else []
+            is_a_menu = node.tag == "nav"  # with the cart's sum, or a filter such as "Hide out of stock"
+            others = [node] if node not in own and (is_a_menu or _OTHERS.search(names)) else []
         for each in others:
             each.set("hidden", "")
 
@@ -49,18 +50,23 @@ def stated_for(product: str) -> str:
     return _STATED + product[:200]
 
 
-def is_anothers(basis: str, before: str | None) -> bool:
-    """Say whether a price that now comes from `basis` may be another product's."""
+def is_anothers(basis: str, before: str | None, *, selected: bool) -> bool:
+    """Say whether a price that now comes from `basis` may be another product's.
+
+    A doubtful one counts only where the person has selected it, and it stood there at the last look too.
+    """
+    if basis == DOUBTFUL:
+        return not (selected and before == DOUBTFUL)
     if before is None or basis == before:
         return False
     if basis.startswith(_STATED):
         now, then = (name_words(each.removeprefix(_STATED)) for each in (basis, before))
         return before.startswith(_STATED) and bool(now and then) and now.isdisjoint(then)
-    return basis == DOUBTFUL or before.startswith(_STATED)
+    return before.startswith(_STATED)
 
 
 def price_gone(text: str) -> SourceError:
     return SourceError(
-        f'there is no price where it had one, and "{one_line(text, 80)}" may be that of something else.',
+        f'there is no price clearly its own: "{one_line(text, 80)}" may be that of another.',
         "Look at the page. If that price is the one to watch, change `select` or `below`.",
     )
