@@ -9,8 +9,8 @@ from routines.sources.base import Context, SourceError, redact, seconds_allowed
 from routines.sources.feed_items import Item
 from routines.sources.formats.article import article_text
 from routines.sources.isolation import isolated
+from routines.sources.login_pages import refuse_sign_in
 from routines.sources.public import fetch_public
-from routines.sources.responses import refuse_sign_in
 from routines.sources.text import one_line
 
 PAGES_AT_ONCE = 6  # as a browser asks of one site

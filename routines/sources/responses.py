@@ -1,19 +1,17 @@
 """Takes a server's answer within the limit on size, or says what is wrong with it and what to do."""
 
 import asyncio
-import html
 import re
 import zlib
-from urllib.parse import urlsplit
 
 import httpx
 
 from routines.sources.errors import SourceError
 from routines.sources.fetched import MAX_BYTES, Fetched, too_big
+from routines.sources.login_pages import LOG_IN
 
 MAX_REDIRECTS = 10
 _VALIDATORS = {"etag": "if-none-match", "last-modified": "if-modified-since"}
-_LOG_IN = "If this network has a login page, as a hotel's does, sign in there."
 _CREDENTIALS = "Check its `user` and `password`, `headers` or secret address. Some sites refuse all programs."
 _TELL_THEM = "Tell whoever runs its server."
 _MOVED = "Open the address in a browser, and correct it if it has moved."
@@ -23,20 +21,8 @@ _FIXES = {
     404: _MOVED,
     410: _MOVED,
     429: "Read it less often.",
-    511: _LOG_IN,
+    511: LOG_IN,
 }
-_HTML = re.compile(rb"<(!doctype html|html|head|body|meta|form|script)[\s>]", re.IGNORECASE)
-_DATA = re.compile(rb"<(\w+:)?(rss|feed|rdf)[\s>]|BEGIN:VCALENDAR|\A[^<]*[{\[]", re.IGNORECASE)
-_FEED_LINK = re.compile(
-    rb"<link\b[^<>]{0,500}application/(?:rss\+xml|atom\+xml|feed\+json)[^<>]{0,500}", re.I
-)
-_SIGN_IN = re.compile(r"log.?[io]n|sign.?[io]n|auth\b|session|anmeld|connexion", re.IGNORECASE)
-_PASSWORD = re.compile(rb"""type=["']?password""", re.IGNORECASE)
-_PORTAL = re.compile(r"log.?[io]n|sign.?[io]n|captive|portal|hotspot|wi.?fi|splash|guest", re.IGNORECASE)
-_MARKUP = re.compile(rb"<(script|style)\b.*?(?:</\1>|\Z)|<[^>]*>?", re.IGNORECASE | re.DOTALL)
-_NETWORK = re.compile(rb"wi\W{0,3}fi|wlan|hotspot|captive|the internet|internet access|guest network", re.I)
-_LET_IN = re.compile(rb"\b(log|sign).?[io]n\b|anmeld|connexion|accept.{0,9} terms|room number|voucher", re.I)
-PORTAL_BYTES, PORTAL_WORDS = 200_000, 150  # a page that says more than this has some other purpose
 
 
 async def answer_of(response: httpx.Response, validators: dict[str, str]) -> Fetched:
@@ -98,41 +84,3 @@ def _next_link(header: str) -> str | None:
         if re.search(r"""\brel\s*=\s*["']?(?:[\w-]+ )*next(?![\w-])""", options, re.IGNORECASE):
             return str(address.strip())
     return None
-
-
-def refuse_sign_in(fetched: Fetched, asked: str) -> None:
-    """Raise if a request for a page was sent on to a form for a password."""
-    came = urlsplit(fetched.address).path
-    if _SIGN_IN.search(came) and not _SIGN_IN.search(urlsplit(asked).path) and _PASSWORD.search(fetched.body):
-        raise SourceError("it leads to a login page.", "Give it the site's cookie or key in `headers`.")
-
-
-def _is_a_networks_login(page: bytes) -> bool:
-    """Say whether a page does little but ask for a login to a network. None can do that under HTTPS."""
-    words = _MARKUP.sub(b" ", page).split() if len(page) <= PORTAL_BYTES else []
-    text = b" ".join(words)
-    return len(words) <= PORTAL_WORDS and bool(_NETWORK.search(text) and _LET_IN.search(text))
-
-
-def refuse_login_page(fetched: Fetched, host: str, wanted: str | None) -> None:
-    """Raise if a web page came in place of what was asked for, as on a network that wants a login.
-
-    `wanted` names the data that was asked for, or is `None` if a page was.
-    """
-    start = fetched.body[:4096]
-    if not _HTML.search(start):
-        return
-    if wanted is None:
-        came = urlsplit(fetched.address)
-        elsewhere = (came.hostname or "").split(".")[-2:] != host.split(".")[-2:]
-        if elsewhere and _PORTAL.search(came.netloc + came.path):
-            raise SourceError("it leads to a login page on another site.", _LOG_IN, transient=True)
-        if came.scheme == "http" and _is_a_networks_login(fetched.body):
-            raise SourceError("a network's login page came in its place.", _LOG_IN, transient=True)
-    elif not _DATA.search(start):
-        link = _FEED_LINK.search(fetched.body[:200_000]) if wanted == "a feed" else None
-        if href := link and re.search(rb"""href=["']?([^"'\s]+)""", link[0]):
-            named = html.unescape(href[1].decode(errors="replace"))
-            raise SourceError("it is a web page, not a feed.", f"Use the feed that the page names: {named}")
-        fix = f"{_LOG_IN} Otherwise correct the address."
-        raise SourceError(f"it is a web page (a login page, perhaps), not {wanted}.", fix, transient=True)

@@ -18,7 +18,8 @@ from routines.definition.source_kinds import KINDS
 from routines.sources.base import Context, SourceError, expand, seconds_allowed
 from routines.sources.errors import too_slow, untrusted
 from routines.sources.fetched import Fetched
-from routines.sources.responses import MAX_REDIRECTS, answer_of, refuse_login_page, refuse_sign_in
+from routines.sources.login_pages import refuse_login_page, refuse_sign_in
+from routines.sources.responses import MAX_REDIRECTS, answer_of
 
 _OPEN_IT = "Open the address in a browser, and use the one that it ends at."
 

@@ -1,3 +1,4 @@
+import contextlib
 import gzip
 import json
 
@@ -84,3 +85,18 @@ async def test_a_login_form_is_not_taken_for_a_storys_article(read, site, home):
     site.pages["/login"] = '<html><p>Welcome back, and please sign in.</p><input type="password">'
     got = await read({"kind": "feed", "target": f"{site.url}/f", "full": True})
     assert "It passed." in got.digest and "Welcome" not in got.digest and "login page" in got.missing[0]
+
+
+@pytest.mark.parametrize(
+    ("page", "refused"),
+    [
+        ("<h1>Hôtel du Parc</h1><form><input name=u><input type='password'></form>&#169; 2027", True),
+        ("<form>パスワード <input type = password></form>", True),
+        ("<form><input type=password></form><p>Kettle $35", False),
+        ("<form><input type=password></form><p>" + "News of the day. " * 20, False),
+    ],
+)
+async def test_a_login_form_at_the_pages_own_address_is_known_in_any_language(read, site, page, refused):
+    site.pages["/p"] = f"<html><body>{page}"
+    with pytest.raises(SourceError, match="login page") if refused else contextlib.nullcontext():
+        assert (await read({"kind": "page", "target": f"{site.url}/p"})).digest
