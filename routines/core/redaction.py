@@ -15,11 +15,12 @@ SHORTEST_TOKEN = 8
 USUAL_WORD = 13  # letters at most: "international"
 RARE_IN_A_WORD = 0.15  # of its letters; under 1% of long English words have more
 
-RAW_LOGIN = r"[^/?#\s:@\[]{0,99}:(?!(?:\d*|\$\{\w*\})[/?#])[^\s@]{0,200}"
+_RAW_LOGIN = r"[^/?#\s:@\[]{0,99}:(?!(?:\d*|\$\{\w*\})[/?#])[^\s@]{0,200}"
 """A user and a password that may hold `/`, `?` or `#` unescaped: what follows its colon is no port."""
-_ADDRESS = re.compile(
-    rf"([a-z][a-z0-9+.-]{{0,30}})://(?:([^/?#\s]*|{RAW_LOGIN})@)?([^/?#\s]*)([^?#\s]*)(\S*)", re.IGNORECASE
+ADDRESS = re.compile(
+    rf"([a-z][a-z0-9+.-]{{0,30}})://(?:([^/?#\s]*|{_RAW_LOGIN})@)?([^/?#\s]*)([^?#\s]*)(\S*)", re.IGNORECASE
 )
+"""Its groups are the scheme, the login, the host, the path and the rest."""
 _PARAMETER = re.compile(r"[?&;#](?:([^=&;#]*)=)?([^&;#]*)")
 _NAMES_A_SECRET = re.compile(
     r"token|secret|passw|credential|signature|cookie|session|authoriz|(api|access|auth|private).?key"
@@ -92,7 +93,7 @@ def places_in(value: str, *, hostless: bool = False) -> Iterator[Place]:
     Any of them may be the token, whatever it looks like. Only where the address names its password or token
     are the words of its path left, as links often share them. `hostless` also covers links that name no host.
     """
-    for _, userinfo, host, path, query in _ADDRESS.findall(value):
+    for _, userinfo, host, path, query in ADDRESS.findall(value):
         named = userinfo or any(names_a_secret(name) for name, _ in _PARAMETER.findall(query))
         site = re.escape(re.sub(r":\d+$", "", host)) + r"(?:(?::|%3[Aa])\d+)?"
         before = rf"(?:{site}|(?<![\w./-]))" if hostless else site
@@ -107,7 +108,7 @@ def places_in(value: str, *, hostless: bool = False) -> Iterator[Place]:
 
 
 def host_of(address: str) -> str:
-    return found[3] if (found := _ADDRESS.search(address)) else ""
+    return found[3] if (found := ADDRESS.search(address)) else ""
 
 
 def _stem(step: str) -> str:
@@ -127,7 +128,7 @@ def secret_parts(value: str, *, also_words: bool = False) -> Iterator[str]:
     def stands_alone(text: str) -> bool:
         return len(text) >= SHORTEST_SECRET and (also_words or not _WORD.fullmatch(text))
 
-    for scheme, userinfo, host, path, query in _ADDRESS.findall(value):
+    for scheme, userinfo, host, path, query in ADDRESS.findall(value):
         user, _, password = userinfo.partition(":")
         if password or (user and also_words):
             yield base64.b64encode(unquote(userinfo).encode(errors="replace")).decode()  # as it is sent

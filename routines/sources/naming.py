@@ -6,13 +6,12 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from routines.core.errors import RoutinesError, StoreError
-from routines.core.redaction import RAW_LOGIN
+from routines.core.redaction import ADDRESS
 from routines.definition.parts import Source
 from routines.definition.source_kinds import KINDS
 from routines.sources.base import Context, SourceError, redact
 from routines.sources.text import one_line
 
-_ADDRESS = re.compile(rf"\w+://(?P<user>(?:[^/\s]*|{RAW_LOGIN})@)?(?P<host>[^/?#\s]*)(?P<rest>\S*)")
 _SECRET_LOOKING = re.compile(
     r"[?#]|private|secret|token|key|(?=[\w-]{0,99}\d)[\w-]{12}|\w{20}", re.IGNORECASE
 )
@@ -20,9 +19,10 @@ _SECRET_LOOKING = re.compile(
 
 def shown(target: str) -> str:
     """Give an unexpanded address, or only its host where the rest could be a secret."""
-    if not (found := _ADDRESS.match(target)):
+    if not (found := ADDRESS.match(target)):
         return one_line(target.partition("?")[0], 120)
-    return found["host"] if found["user"] or _SECRET_LOOKING.search(found["rest"]) else found[0]
+    _, login, host, path, rest = found.groups()
+    return host if login or _SECRET_LOOKING.search(path + rest) else found[0]
 
 
 def label(source: Source) -> str:

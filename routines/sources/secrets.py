@@ -19,12 +19,12 @@ from routines.core.redaction import (
     words_of,
 )
 from routines.core.settings import VARIABLE, Settings
+from routines.core.typed_secrets import typed_addresses, typed_values
 from routines.definition.keys import TIMES
 from routines.definition.parts import Source
 from routines.definition.source_kinds import KINDS
 
 _NAMED_VALUE = re.compile(r"""(?<![\w-])([\w-]++)["']?\s*+[:=]\s*+["']?([^\s"'&,;}]+)""")
-_ARGUMENT = re.compile(r"""(?<![\w-])(?=([\w-]++)["']?[\s:=]++["']?(?:Bearer |Basic )?([^\s"'&,;|$]+))""")
 
 
 def hider_for(source: Source, settings: Settings) -> Hider:
@@ -44,7 +44,8 @@ def hider_for(source: Source, settings: Settings) -> Hider:
                     word for part in parts for word in words_of(part) if _is_an_unlikely_word(word)
                 )
     elif target == "command":
-        secrets.update(_in_command(source.target))
+        secrets.update(part for each in typed_addresses(source.target) for part in secret_parts(each))
+        secrets.update(filter(is_token, typed_values(source.target)))  # a word would be hidden in its output
     return Hider(secrets | settings.hider.secrets, [*places, *settings.hider.places])
 
 
@@ -52,15 +53,6 @@ def shared_hider(sources: Sequence[Source], settings: Settings) -> Hider:
     """Return what hides each source's tokens in what the others give. Words are left, even passwords."""
     own = (hider_for(source, settings).secrets for source in (sources if sources[1:] else ()))
     return Hider(filter(is_token, set().union(*own) - settings.hider.secrets))
-
-
-def _in_command(command: str) -> Iterator[str]:
-    """Yield what is typed into a command as a secret: in an address, or as a token under a telling name."""
-    for word in re.split(r"""[\s"'`|<>()]+""", command):
-        yield from secret_parts(word)
-    yield from (
-        value for name, value in _ARGUMENT.findall(command) if names_a_secret(name) and is_token(value)
-    )
 
 
 def _credentials(source: Source, settings: Settings) -> Iterator[str]:

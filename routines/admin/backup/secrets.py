@@ -6,8 +6,9 @@ import tomllib
 from collections.abc import Iterator
 from typing import Any
 
-from routines.core.redaction import RAW_LOGIN, host_of
+from routines.core.redaction import host_of, secret_parts
 from routines.core.settings import Settings
+from routines.core.typed_secrets import typed_addresses, typed_values
 from routines.definition.file.front_matter import Node, Problem, read_document
 from routines.definition.file.values import key_of
 
@@ -18,27 +19,11 @@ _SECRET_KEYS = ("password", "secret", "ping")
 _HARMLESS_HEADERS = re.compile(r"accept.*|user-agent|content-type|.*-version", re.I)
 _NAMED = re.compile(r"\$\{\w+\}")
 _ONLY_NAMES = re.compile(r"(?:\w+[ =])?(?:\$\{\w+\}\W?)+")  # such as `Bearer ${TOKEN}`
-_WORD = r"(?:key|token|secret|passw(?:or)?d|pass|auth|signature|sig|appid)"
-_RANDOM = r"(?=[A-Za-z]*\d)(?=\d*[A-Za-z])[A-Za-z\d]{16}|[A-Za-z\d]{24}|[\da-f]{8}(?:-[\da-f]{4}){3}"
-_ADDRESS = re.compile(r"\b[a-z][a-z\d+]{1,15}://[^\s\"'<>`]+", re.I)
-_SECRET_ADDRESS = re.compile(
-    rf"://(?:[^/?#]+|{RAW_LOGIN})(?<!}})@"
-    rf"|://[^/]*(?:/.*?)?(?:[?&;][\w-]*{_WORD}=[^$&]|/(?:[\w]+-)?(?:private|secret|token)[-_/=]?[^$/.]{{4}})"
-    rf"|://[^/]*[/?].*?(?<![A-Za-z\d])(?:{_RANDOM})|://(?:hc-ping\.com|ntfy\.sh)/[^$]",
-    re.I,
+_NAMED_LOGIN = re.compile(r"(?<=://)[^/]*\}@")
+_SECRET_BY_PLACE = re.compile(
+    r"://(?:hc-ping\.com|ntfy\.sh)/.|[^/]/(?:\w+-)?(?:private|secret|token)[-_/=]?[^/.]{4}", re.I
 )
-_VALUE = r"(?P<secret>[\w+/.~!@#%^*-][^\s\"'`,;&|)}\]]{5,})"
-_IN_TEXT = [
-    re.compile(pattern)
-    for pattern in (
-        rf"\b(?:Bearer|Authorization: \w+) +(?=\S*[\d_-]|\S{{20}}){_VALUE}",
-        rf"(?i:{_WORD})=[\"']?{_VALUE}",
-        rf"(?i:(?<!\w)--?[\w-]{{0,20}}{_WORD})[\"']?(?:,? +|\n *- +)[\"']?{_VALUE}",
-        rf"(?i:{_WORD}[\"']?(?::| is)) +[\"']?(?=[^\s\"']*\d){_VALUE}",
-        r"(?:-u|--user) +[\"']?[^\s:]+:(?P<secret>[^\s\"'$]{6,})",
-        r"\b(?P<secret>(?:sk|xai|xox[a-z]|glpat|gh[pousr]|github_pat|whsec|hf)[-_][\w-]{12,}|(?:AKIA|AIza)[\w-]{16,})",
-    )
-]
+"""An address whose secret may be any word."""
 
 
 class Scrubber:
@@ -73,11 +58,10 @@ class Scrubber:
 
     def prose(self, text: str) -> str:
         """Name the secrets in commands, prompts and comments, where they can only be told by their looks."""
-        text = _ADDRESS.sub(self._address, text)
-        for pattern in _IN_TEXT:
-            for found in list(pattern.finditer(text)):
-                if not re.match(r"[./~]|\w+://", found["secret"]):  # a path or an address
-                    self.name(found["secret"].rstrip("."), "a token or password")
+        for address in typed_addresses(text):
+            text = text.replace(address, self._address(address), 1)
+        for value in typed_values(text):
+            self.name(value, "a token or password")
         for known in self._settings.secrets:
             if known in text:
                 self.name(known, "a key that is also in .env")
@@ -86,18 +70,16 @@ class Scrubber:
                 text = text.replace(value, self.name(value, ""))
         return text
 
-    def _address(self, found: re.Match[str]) -> str:
-        address = found[0].rstrip(".,;:)]")
-        if address.count("}") > address.count("{"):
-            address = address.rstrip("}")
-        if not _SECRET_ADDRESS.search(_NAMED.sub("${}", address)):
-            return found[0]
+    def _address(self, address: str) -> str:
+        typed = _NAMED.sub("", _NAMED_LOGIN.sub("", address))
+        if not (any(secret_parts(typed, also_words=True)) or _SECRET_BY_PLACE.search(typed)):
+            return address
         host = host_of(address)
         # Names that are filled in for each run, such as ${LAST_RUN}, stay where they are.
         parts = re.split(r"(\$\{\w+\})", address)
         what = f"{'part of ' if parts[1:] else ''}the address at {host}"
         parts[::2] = [self.name(part, what) if len(part) >= _SHORTEST else part for part in parts[::2]]
-        return "".join(parts) + found[0][len(address) :]
+        return "".join(parts)
 
     def config(self) -> dict[str, Any]:
         _ = self._settings.config  # says what is wrong with it, if anything is
