@@ -1,6 +1,5 @@
 """The ledger's rows, their running totals, and the reservations that become them."""
 
-import secrets
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
@@ -13,13 +12,11 @@ from sqlmodel import Session, col, delete, exists, func, insert, select, update
 
 from routines.core.money import Money
 from routines.core.usage import PricedBy, Tier, Usage
-from routines.spend.month import fix_zone, this_month, zone
+from routines.spend.month import zone
 from routines.store.tables import ESTIMATED, LedgerRow, ReservationRow, RunRow, TotalRow
 
 ALL = ""
 """In place of a routine's name: every routine together."""
-BEFORE_THE_DAMAGE = "(before the damage)"
-"""In place of a routine's name: spending that the ledger has lost."""
 
 _ADD_TO_TOTAL = text(
     "INSERT INTO total (period, routine, spent) VALUES (:period, :routine, :amount) "
@@ -130,7 +127,7 @@ def estimate(session: Session, open_ones: Iterable[Any]) -> None:
     """Count reservations whose fate is unknown at their worst case."""
     for row in open_ones:
         if drop(session, row.id) and not row.waiting:
-            _append(session, entry_of(row), row.amount, "estimate", final=False)
+            append(session, entry_of(row), row.amount, "estimate", final=False)
             add_to_run(session, row.run_id, Charge(row.amount, row.amount, "estimate"))
 
 
@@ -149,19 +146,10 @@ def settle(session: Session, entry: Entry, charge: Charge) -> None:
         guess = counted.get(False)
     more = charge.cost - (guess or 0)
     if more or guess is not None:
-        _append(session, entry, more, charge.priced_by or "list", final=True)
+        append(session, entry, more, charge.priced_by or "list", final=True)
     if charge.requests or guess is not None:
         requests = charge.requests - (guess is not None)
         add_to_run(session, entry.run_id, replace(charge, cost=more, notional=more, requests=requests))
-
-
-def count_at_least(session: Session, known: Money | None) -> Money:
-    """Raise this month to what it is known to have cost, and return what it then counts."""
-    month = fix_zone(session) if known else this_month(session)
-    if (more := (known or 0) - spent(session, month.name)) > 0:
-        entry = Entry(secrets.token_hex(8), month.name, BEFORE_THE_DAMAGE, None, "unknown", month.now)
-        settle(session, entry, Charge(more, more, "estimate"))
-    return spent(session, month.name)
 
 
 def add_to_run(session: Session, run_id: str | None, charge: Charge) -> None:
@@ -174,7 +162,8 @@ def add_to_run(session: Session, run_id: str | None, charge: Charge) -> None:
         )
 
 
-def _append(session: Session, entry: Entry, amount: Money, priced_by: PricedBy, *, final: bool) -> None:
+def append(session: Session, entry: Entry, amount: Money, priced_by: PricedBy, *, final: bool) -> None:
+    """Write one row and add it to its totals. One that isn't `final` can be corrected, once."""
     row = {name: getattr(entry, name) for name in ("month", "routine", "run_id", "model")}
     row |= {
         "request": entry.id,

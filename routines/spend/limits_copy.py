@@ -3,6 +3,7 @@
 import contextlib
 import os
 from collections.abc import Iterator
+from pathlib import Path
 
 from pydantic import BaseModel, ConfigDict, NonNegativeInt, ValidationError
 from sqlmodel import Session, select
@@ -11,13 +12,13 @@ from routines.core.files import replace_text
 from routines.core.money import Money, money_text
 from routines.core.notice import Action, Notice
 from routines.core.settings import Settings
-from routines.notify.outbox import enqueue
-from routines.spend import ledger, stored_limits
+from routines.notify.outbox import enqueue, tell_once
+from routines.spend import ledger, lost_spending, stored_limits
 from routines.spend.month import this_month
 from routines.spend.stored_limits import Name
 from routines.store import facts, schema
 from routines.store.database import Store
-from routines.store.tables import LimitRow, RoutineRow
+from routines.store.tables import LedgerRow, LimitRow, RoutineRow
 
 
 class Copy(BaseModel):
@@ -59,8 +60,12 @@ def renew(store: Store) -> None:
 
 
 def read(store: Store) -> Copy | None:
+    return _read(store.limits_copy)
+
+
+def _read(file: Path) -> Copy | None:
     try:
-        return Copy.model_validate_json(store.limits_copy.read_bytes())
+        return Copy.model_validate_json(file.read_bytes())
     except (OSError, ValidationError):
         return None
 
@@ -104,8 +109,11 @@ def _write(session: Session, store: Store) -> None:
 
 
 def catch_up(session: Session, store: Store, settings: Settings) -> None:
-    """Make good what a database that was put back has forgotten. It is called before money is reserved."""
-    copy = read(store)
+    """Make good what an old or a new database lacks of the limits. It is called before money is reserved."""
+    if not (copy := read(store)) and (other := _last_used_elsewhere(store)):
+        copy = _read(other)  # with the same mark it is of this database, under another spelling
+        if copy and copy.ledger != schema.ledger_mark(session) and _is_unused(session):
+            _tighten(session, copy)
     if not (copy and _is_ahead(session, copy) and copy.ledger == schema.ledger_mark(session)):
         return
     if _tighten(session, copy):
@@ -129,21 +137,37 @@ def _tighten(session: Session, copy: Copy) -> bool:
         facts.KEPT_PAUSED.put(session, paused)
         looser |= paused != kept_paused
     if copy.month == this_month(session).name and ledger.spent(session, copy.month) < copy.spent:
-        ledger.count_at_least(session, copy.spent)
+        lost_spending.count_at_least(session, copy.spent)
         looser = True
     return looser
 
 
-def _tell_of_another_database(session: Session, store: Store, settings: Settings) -> None:
-    """Tell the person that a home has come to an empty database, as a slip in `.env` can make it."""
+def _is_unused(session: Session) -> bool:
+    """Say whether no home has yet set a limit or spent anything in this database."""
+    return not any(session.exec(select(table).limit(1)).first() for table in (LimitRow, LedgerRow))
+
+
+def _last_used_elsewhere(store: Store) -> Path | None:
+    """Return the copy for the database that the home last used at another address."""
     others = set(store.limits_copy.parent.glob(".limits*")) - {store.limits_copy}
-    if not others or session.exec(select(RoutineRow.name).limit(1)).first():
-        return
-    last_used = max(map(os.path.getmtime, others))
-    if facts.first_time(session, f"empty-database:{last_used // 3600:.0f}"):
-        text = (
-            f"This home now uses {'another PostgreSQL database' if store.url else 'its SQLite file'}, "
-            "which has none of its routines, limits or spending."
-        )
-        fixes = Action("Check ROUTINES_DATABASE_URL in .env."), Action("To move them", "restore", "FILE")
-        enqueue(session, settings, "Routines has an empty database", Notice(text, fixes))
+    return max(others, key=os.path.getmtime, default=None)
+
+
+def empty_database(session: Session, store: Store) -> Notice | None:
+    """Say so if the home has come to an empty database, as a slip in `.env` can make it."""
+    if session.exec(select(RoutineRow.name).limit(1)).first() or not (other := _last_used_elsewhere(store)):
+        return None
+    if (copy := _read(other)) and copy.ledger == schema.ledger_mark(session):
+        return None
+    text = (
+        f"This home now uses {'another PostgreSQL database' if store.url else 'its SQLite file'}, "
+        "which has none of its routines."
+    )
+    fixes = Action("Check ROUTINES_DATABASE_URL in .env."), Action("To move them", "restore", "FILE")
+    return Notice(text, fixes)
+
+
+def _tell_of_another_database(session: Session, store: Store, settings: Settings) -> None:
+    if (notice := empty_database(session, store)) and (other := _last_used_elsewhere(store)):
+        key = f"empty-database:{other.stat().st_mtime // 3600:.0f}"
+        tell_once(session, settings, key, "Routines has an empty database", notice)

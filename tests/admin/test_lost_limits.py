@@ -61,6 +61,27 @@ def test_spending_since_the_backup_counts_as_the_scheduler_last_saw_it(lose, app
     assert app.restore(file, agree=True).spent_usd == 3
 
 
+@pytest.mark.parametrize(("stated", "counted"), [("2", 3.5), ("3", 3.5), ("5", 5.5)])
+def test_spending_that_was_stated_counts_once_when_backups_bring_it_back(
+    lose, app, file, tmp_path, new_home, stated, counted
+):
+    spend(app, 1)
+    app.backup(file)
+    spend(app, 2)
+    app.backup(newer := tmp_path / "newer")
+    lose(app)
+    restore.salvage(app, stated)
+    app.backup(salvaged := tmp_path / "salvaged")
+    spend(app, 0.5)
+    for each in (file, newer, salvaged, file, newer):
+        app.restore(each, agree=True)
+    assert app.spending().spent_usd == counted
+    assert "ledger" not in [each.kind for each in app.doctor()]
+    app.backup(last := tmp_path / "last")
+    other = new_home()
+    assert [other.restore(each, agree=True) for each in (newer, salvaged, last)][-1].spent_usd == counted
+
+
 def test_a_higher_limit_in_the_backup_is_listed_before_it_wins(lose, app, file):
     app.set_spending("10")
     app.backup(file)
@@ -235,10 +256,31 @@ def test_a_home_that_comes_to_an_empty_database_says_so_each_time(app, phone, po
     app.tick()
     app.tick()
     assert ["ROUTINES_DATABASE_URL" in each["message"] for each in phone()] == [True]
+    assert "ROUTINES_DATABASE_URL" in app.doctor()[0].fix
     with time_machine.travel(timedelta(hours=2)):
         os.utime(on_postgres.store.limits_copy, (time.time(),) * 2)  # it was mended for a while
         app.tick()
     assert len(phone()) == 2
+
+
+@pytest.mark.parametrize("change", ["another", "respelt", "respelt and wiped", "respelt and put back"])
+def test_another_address_for_the_database_loosens_nothing(provider, postgres_server, monkeypatch, change):
+    monkeypatch.setenv("ROUTINES_DATABASE_URL", url := postgres_server.new_database())
+    with Routines() as before:
+        before.set_spending("1")
+        spend(before, 1)
+        before.tick()
+        if "wiped" in change:
+            cluster.sql(before, "DROP SCHEMA public CASCADE; CREATE SCHEMA public")
+        elif "put back" in change:
+            cluster.sql(before, "TRUNCATE ledger, total, spending_limit; DELETE FROM fact WHERE key > 'd'")
+    url = postgres_server.new_database() if change == "another" else f"{url}/."  # its socket's folder
+    monkeypatch.setenv("ROUTINES_DATABASE_URL", url)
+    with Routines() as after:
+        after.save("job", routine())
+        assert (after.run("job").guard, provider.requests) == ("month", [])
+        after.tick()
+        assert (limits(after), after.spending().spent_usd) == ((1, 80), 1)
 
 
 @pytest.fixture

@@ -19,7 +19,7 @@ from routines.core.settings import Settings
 from routines.scheduling.cluster import queues
 from routines.scheduling.recovery import orphaned_runs, recover
 from routines.service.base import Service, wait_for
-from routines.spend import ledger, month_guard, month_notices, totals
+from routines.spend import ledger, limits_copy, month_guard, month_notices, totals
 from routines.spend.month import Month, this_month
 from routines.store import facts, health
 from routines.store.runs import holds
@@ -75,7 +75,9 @@ def of_database(service: Service) -> list[Diagnosis]:
         facts.WRITE_CHECKED.put(session, None)
     with service.store.read() as session:
         month = this_month(session)
+        empty = limits_copy.empty_database(session, service.store)
         return [
+            *([Diagnosis("database", empty)] if empty else ()),
             *_ledger(service, session, month),
             *_limit(session, month),
             *_scheduler(session, month),

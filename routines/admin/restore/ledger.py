@@ -8,7 +8,7 @@ from sqlmodel import Session, col, insert, select
 
 from routines.admin.backup.file import Backup, Record
 from routines.core.money import Money
-from routines.spend import ledger, totals
+from routines.spend import ledger, lost_spending, totals
 from routines.spend.month import zone
 from routines.spend.transfers import TRANSFER
 from routines.store.database import Store
@@ -42,6 +42,7 @@ def merge(store: Store, backup: Backup) -> int:
     for month in sorted(months | {row["month"] for row in open_ones}):
         with store.write() as session:
             totals.rebuild(session, month, may_lower=False)
+            lost_spending.take_off_what_was_found(session, month)
     with store.write() as session:
         for row in backup.rows("total"):
             if (more := row["spent"] - ledger.spent(session, row["period"], row["routine"])) > 0:

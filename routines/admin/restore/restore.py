@@ -26,7 +26,7 @@ from routines.core.notice import Action, Notice
 from routines.core.view import View
 from routines.notify.two_way.hearing import lost_pairings
 from routines.service.base import Service, only_a_person
-from routines.spend import ledger, limits_copy, month, stored_limits
+from routines.spend import ledger, limits_copy, lost_spending, month, stored_limits
 from routines.spend.plan_guard import LOWEST_ROOM
 from routines.store import facts, health
 from routines.store.database import Store
@@ -74,7 +74,7 @@ def restore(
             with store.write() as session:
                 notes += renames.carry_spending(session, new_names)
                 last_seen = limits_copy.spending_ahead(session, service.store)
-                counted = ledger.count_at_least(session, last_seen if stated is None else stated)
+                counted = lost_spending.count_at_least(session, last_seen if stated is None else stated)
             if salvage and not salvage.ledger_whole and stated is None:
                 text = "What was spent after the backup may be missing. Look the month up at your providers."
                 count = Action("Count it", "restore", f"{shlex.quote(str(path))} --spent AMOUNT")
@@ -119,7 +119,7 @@ def salvage(service: Service, spent: str | float | None) -> list[str]:
                 f"Only {money_text(known)} of this month's spending can be read, and there may be more.",
                 Action("Look it up at your providers, then", "restore", "--salvage --spent AMOUNT"),
             )
-        counted = ledger.count_at_least(session, stated)
+        counted = lost_spending.count_at_least(session, stated)
         routines = len(session.exec(select(RoutineRow.name)).all())
         said = f"This month counts {money_text(counted)}. Routines that were kept: {routines}."
         notes = [*_salvage_notes(kept), Notice(said, (Action("Check the limit", "spending"),))]
