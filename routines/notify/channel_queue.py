@@ -12,11 +12,11 @@ from routines.core import clock
 from routines.core.notice import Action, Notice
 from routines.core.settings import Settings
 from routines.notify import quiet
-from routines.notify.channels import channel_names
+from routines.notify.channels import channel_names, record_trouble
 from routines.notify.courier import ANSWER_SECONDS, Sent
 from routines.notify.outbox import enqueue, trouble_key, withdraw
 from routines.store import facts, leases
-from routines.store.tables import ChannelRow, OutboxRow
+from routines.store.tables import ChannelRow, OutboxRow, RunRow
 
 BACKOFF_SECONDS = (1, 3, 10, 30, 60, 300, 900, 1800)  # most faults are a blink; a long one needs no hurry
 LEASE = timedelta(seconds=ANSWER_SECONDS + 15)  # outlasts one send, and is all that a crash delays
@@ -25,6 +25,7 @@ MOST_UNANSWERED = 3  # each such try may be one more copy on the phone
 TELL_AFTER = timedelta(hours=1)  # longer than a restart or a tunnel
 GIVE_UP_AFTER = timedelta(days=7)  # outlasts a holiday weekend; by then a briefing is of no use
 ELSEWHERE_WAIT = timedelta(seconds=30)
+UNCONFIRMED = "A message was sent to it three times with no answer, and may not have arrived."
 NO_URL = "Its URL isn't set on this machine."
 
 PENDING = col(OutboxRow.state) == "pending"
@@ -78,7 +79,7 @@ class ChannelQueue:
         message.attempts = 0 if sent.error and went_on else message.attempts + 1
         self._record(session, message, sent)
         error = None if went_on else sent.error  # after progress the rest is tried at once
-        if not sent.error:
+        if went_on and not sent.error:
             session.connection().execute(_WORKS, {"channel": self.channel})
         if not self._renew(session):
             return None
@@ -95,6 +96,7 @@ class ChannelQueue:
         unanswered = sent.unanswered + (message.unanswered if parts == message.parts_sent else 0)
         if unanswered >= MOST_UNANSWERED:  # the service most likely has that part, so go on with the next
             parts, unanswered = parts + 1, 0
+            _tell_unconfirmed(session, self.settings, message)
         changes = {"attempts": message.attempts, "parts_sent": parts, "unanswered": unanswered}
         done = {} if sent.error else {"state": "sent", "next_at": None}
         _change(
@@ -180,6 +182,19 @@ def _tell_others(session: Session, settings: Settings, stuck: OutboxRow) -> None
             ),
             subject=key,
             channels=working,
+        )
+
+
+def _tell_unconfirmed(session: Session, settings: Settings, message: OutboxRow) -> None:
+    """Say that a message may be lost: in its run, to the doctor and, once a streak, on the other channels."""
+    text = f'"{message.channel}" never confirmed this run\'s message, so it may not have arrived.'
+    if (run := session.get(RunRow, message.run_id or "")) and text not in (run.warnings or ()):
+        run.warnings = [*(run.warnings or ()), text]
+    others = [name for name in channel_names(session, settings) if name != message.channel]
+    if record_trouble(session, message.channel, UNCONFIRMED) and others:
+        notice = Notice(UNCONFIRMED, (Action("Try it", "notify test", message.channel),))
+        enqueue(
+            session, settings, f'Messages may not be reaching "{message.channel}"', notice, channels=others
         )
 
 

@@ -117,14 +117,21 @@ def name_chat(settings: Settings, name: str, chat: int) -> None:
 
 
 def record_test(store: Store, errors: Mapping[str, str | None]) -> None:
-    """Keep how each channel's test went, as `send_now` gave it, until a message gets through."""
+    """Keep how each channel's test went, as `send_now` gave it."""
     with store.write() as session:
-        rows = {variable(row.name): row for row in session.exec(select(ChannelRow))}
         for name, error in errors.items():
-            if row := rows.get(variable(name)):
-                row.test_error = error
-            elif error:  # it is only in the environment or in `.env`
-                session.add(ChannelRow(name=name_of(variable(name)), service="", test_error=error))
+            record_trouble(session, name, error)
+
+
+def record_trouble(session: Session, name: str, error: str | None) -> bool:
+    """Keep what is wrong with a channel, until a message gets through. Say whether that is news."""
+    rows = {variable(row.name): row for row in session.exec(select(ChannelRow))}
+    if not (row := rows.get(variable(name))):  # it is only in the environment or in `.env`
+        row = ChannelRow(name=name_of(variable(name)), service="")
+    if is_news := row.test_error != error:
+        row.test_error = error
+        session.add(row)
+    return is_news
 
 
 def describe_channels(store: Store, settings: Settings) -> list[tuple[str, str]]:

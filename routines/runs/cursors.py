@@ -14,6 +14,7 @@ FINGERPRINT = "run:fingerprint"
 MEMORY = "run:memory"
 NOTEBOOK = "run:notebook"
 PRIVATE_MEMORY = "run:private-memory"
+UNREADABLE = "run:unreadable"
 WARNED = "run:warned"
 WATCH = "run:watch"
 

@@ -15,7 +15,7 @@ from routines.core.outcome import Outcome
 from routines.core.settings import Settings
 from routines.definition.source_kinds import KINDS
 from routines.runs import lifecycle
-from routines.runs.cursors import WARNED, WATCH, save_cursors
+from routines.runs.cursors import UNREADABLE, WARNED, WATCH, save_cursors
 from routines.runs.events import store_events
 from routines.runs.holds import SOURCE_PATIENCE
 from routines.runs.notices import alert
@@ -122,17 +122,25 @@ async def _look(store: Store, settings: Settings, ours: str, row: RoutineRow, st
 
 
 def _warn(session: Session, settings: Settings, row: RoutineRow, warnings: dict[str, str]) -> None:
-    """Tell of each part of a trigger that can't be read, once."""
+    """Tell of each part of a trigger that can't be read, once, and keep those of this look for the doctor."""
+    last, now = session.get(CursorRow, (row.name, UNREADABLE)), list(warnings.values())
+    if now and (not last or last.value != now):
+        save_cursors(session, row.name, {UNREADABLE: now})
+    elif last and not now:
+        session.delete(last)
     cursor = session.get(CursorRow, (row.name, WARNED)) if warnings else None
     told = dict.fromkeys(cursor.value if cursor else ())
     if not (new := [text for key, text in warnings.items() if key not in told]):
         return
     past = [key for key in told if key not in warnings]
     save_cursors(session, row.name, {WARNED: [*past[-WARNINGS_KEPT:], *warnings]})
-    more = [f"And {len(new) - WARNINGS_NAMED} more."] if len(new) > WARNINGS_NAMED else []
+    alert(session, settings, row, f"{row.title} can't read all that it watches", unreadable_notice(new))
+
+
+def unreadable_notice(warnings: list[str]) -> Notice:
+    more = [f"And {len(warnings) - WARNINGS_NAMED} more."] if len(warnings) > WARNINGS_NAMED else []
     advice = Action("Correct it where it comes from. The rest is still watched.")
-    notice = Notice("\n".join(new[:WARNINGS_NAMED] + more), (advice,))
-    alert(session, settings, row, f"{row.title} can't read all that it watches", notice)
+    return Notice("\n".join(warnings[:WARNINGS_NAMED] + more), (advice,))
 
 
 def _failed(session: Session, settings: Settings, row: RoutineRow, fault: RoutinesError) -> bool:

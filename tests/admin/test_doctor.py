@@ -3,6 +3,7 @@ from unittest import mock
 
 import pytest
 
+from routines.core import clock
 from routines.core.errors import Refused
 from routines.store import needs
 from routines.testing import call, fail
@@ -353,3 +354,24 @@ def test_a_fallback_without_its_key_is_not_said_to_stop_the_routine(app, provide
     monkeypatch.delenv("OPENAI_API_KEY")
     monkeypatch.delenv("OPENAI_BASE_URL")
     assert found(app)["key"].problem.startswith("The fallback of job can't run")
+
+
+def test_a_message_that_was_never_confirmed_is_named_until_one_is(app, site, phone, time_machine):
+    def hang_up(_):
+        raise ConnectionError
+
+    time_machine.move_to(clock.now())
+    app.add_channel("mute", site.channel("mute"))
+    app.save("note", routine("Hello", model="none", notify=["mute"]))
+    site.pages["/mute"] = hang_up
+    for _ in range(2):
+        run = app.run("note")
+        for _ in range(4):
+            time_machine.shift(60)
+            app.tick()
+        assert "may not have arrived" in app.log(run.id).warnings[0]
+    assert ["notify test mute" in each["message"] for each in phone()] == [True]
+    assert "may not have arrived" in found(app)["channel"].problem
+    site.pages["/mute"] = "{}"
+    app.run("note")
+    assert app.doctor() == []

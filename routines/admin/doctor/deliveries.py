@@ -11,6 +11,7 @@ from routines.admin.doctor.diagnosis import Diagnosis, found
 from routines.core import clock
 from routines.core.errors import InputError
 from routines.core.notice import Action
+from routines.notify.channel_queue import UNCONFIRMED
 from routines.notify.channels import by_variable, channel_urls
 from routines.notify.targets.queue import FOR_A_TARGET, remedies, routine_for
 from routines.notify.two_way.hearing import unheard
@@ -35,9 +36,10 @@ def _channels(service: Service, session: Session) -> Iterator[Diagnosis]:
             text = f'The channel "{name}" has no URL on this machine.'
             yield found("channel", text, Action("Add it", "notify add", f"{name} URL"))
     for row in session.exec(select(ChannelRow).where(col(ChannelRow.test_error).is_not(None))):
+        trouble = "doesn't answer" if row.test_error == UNCONFIRMED else "failed its last test"
         yield found(
             "channel",
-            f'The channel "{row.name}" failed its last test. {row.test_error}',
+            f'The channel "{row.name}" {trouble}. {row.test_error}',
             Action("Try it again", "notify test", row.name),
             Action("Give it another URL", "notify add", f"{row.name} URL"),
         )

@@ -11,12 +11,14 @@ from routines.admin.doctor.diagnosis import Diagnosis, edit, found, passed_on
 from routines.core.notice import Action, Notice
 from routines.core.settings import Settings
 from routines.runs import lifecycle
+from routines.runs.cursors import UNREADABLE
 from routines.runs.record import COSTLY_FAILURES
+from routines.scheduling.polling import unreadable_notice
 from routines.service.base import Service
 from routines.spend import month_guard
 from routines.spend.month import this_month
 from routines.store.runs import HELD, OWN, notice_of
-from routines.store.tables import EventRow, RoutineRow, RunRow
+from routines.store.tables import CursorRow, EventRow, RoutineRow, RunRow
 
 IsNews = Callable[[str, Notice | None], bool]
 
@@ -29,6 +31,11 @@ _TROUBLED = (
         | col(RoutineRow.name).in_(select(RunRow.routine).where(HELD, OWN))
     )
     .order_by(RoutineRow.name)
+)
+_PARTLY_READ = (
+    select(CursorRow.routine, CursorRow.value)
+    .join(RoutineRow, col(RoutineRow.name) == CursorRow.routine)
+    .where(CursorRow.key == UNREADABLE, col(RoutineRow.next_look).is_not(None))
 )
 
 
@@ -59,6 +66,9 @@ def _triggers(session: Session, rows: Sequence[RoutineRow], is_news: IsNews) -> 
             lead = f"{row.name} is failing to read what it watches."
             if is_news(row.name, notice):
                 yield passed_on("trigger", lead, notice, edit(row.name), row.name)
+    for name, warnings in session.exec(_PARTLY_READ):
+        lead = f"{name} can't read all that it watches."
+        yield passed_on("trigger", lead, unreadable_notice(warnings), edit(name), name)
     aside = select(EventRow.routine, func.count()).where(EventRow.state == "set-aside")
     for name, count in session.exec(aside.group_by(EventRow.routine)):
         text = f"{name} has {'an event' if count == 1 else f'{count} events'} set aside, not yet dealt with."

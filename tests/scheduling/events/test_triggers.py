@@ -101,6 +101,8 @@ def test_a_calendar_event_that_cannot_be_read_is_named_once(app, tick, phone, tm
     for titles in (["Dentist"], [], ["Dentist", f"Vet {key}"], ["Dentist"]):
         write(*titles)
         tick(minutes=10)
+        said = "".join(each.problem for each in app.doctor() if each.kind == "trigger")
+        assert ("Dentist" in said, "Vet" in said, key in said) == (bool(titles), bool(titles[1:]), False)
     first, second = (push["message"] for push in phone())
     assert '"Dentist" is unreadable' in first and "Vet" in second
     assert "Dentist" not in second and key not in second and app.history() == []
