@@ -7,7 +7,7 @@ from datetime import timedelta
 
 from routines.core import clock
 from routines.core.checkpoint import Read
-from routines.core.notice import Notice
+from routines.core.notice import Action, Notice
 from routines.core.outcome import Halt, held
 from routines.definition.routine import Routine
 from routines.definition.source_kinds import KINDS, is_private
@@ -17,10 +17,13 @@ from routines.runs.commands import CommandOutputs
 from routines.runs.cursors import FINGERPRINT, NOTEBOOK, PRIVATE_MEMORY
 from routines.runs.events import take_events
 from routines.runs.notebook import Notebook
+from routines.runs.notices import alert
 from routines.runs.record import take_over
-from routines.sources.base import Context, SourceError
+from routines.sources.base import Context, SourceError, mark_of
 from routines.sources.gather import Gathered, fence, gather
 from routines.sources.watch import for_person
+from routines.store import facts
+from routines.store.tables import RoutineRow
 
 OPTIONAL_PATIENCE = timedelta(hours=3)  # then the fault is likelier the sources' than the network's
 
@@ -95,9 +98,20 @@ async def _ask_command(attempt: Attempt, routine: Routine) -> None:
         if attempt.row and routine.when and not KINDS[routine.when.kind].events_keep:
             with attempt.write() as session:  # their moment will have passed by the next yes
                 take_events(session, attempt.run, unclaimed=True)
-        raise only_if.skip(refusal)
+        if attempt.row and refusal.suspect:
+            _tell_of_suspect_no(attempt, attempt.row, routine.only_if.text, refusal)
+        raise only_if.skip(refusal.text)
     attempt.checkpoint["said_yes"] = True
     attempt.save()
+
+
+def _tell_of_suspect_no(attempt: Attempt, row: RoutineRow, command: str, refusal: only_if.Refusal) -> None:
+    """Tell once of each kind of no that came with an error, as a command that has broken says no for ever."""
+    with attempt.write() as session:
+        if facts.first_time(session, f"only-if:{mark_of(row.name, command, refusal.suspect)}"):
+            text = f"{refusal.text}\nIf that is a real no, do nothing: you won't be told of it again."
+            notice = Notice(text, (Action("Correct it", "edit", row.name),))
+            alert(session, attempt.settings, row, f"{row.title} may have a broken only_if", notice)
 
 
 def _take_events(attempt: Attempt, routine: Routine) -> list[str]:

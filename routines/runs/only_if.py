@@ -1,9 +1,11 @@
 """`only_if`: is there a reason to wake the model at all?"""
 
 import re
+import shutil
 import signal
 from dataclasses import replace
 from datetime import datetime, timedelta
+from typing import NamedTuple
 
 from routines.agent.job import Job
 from routines.core import clock
@@ -25,6 +27,7 @@ CHECKS_AN_HOUR = 10
 CHECK_OUTPUT = 1_024  # a word, after a reasoning model's thought
 QUESTION = "Does this condition hold for any of the above? Answer only YES or NO."
 COMMAND_SECONDS = 60
+COMPLAINT_READ = 8_000  # characters
 _KILLED = {128 + each for each in (signal.SIGABRT, signal.SIGSEGV, signal.SIGTERM, 9)}  # 9 is SIGKILL
 _CRASH = re.compile(
     r"""
@@ -35,30 +38,43 @@ _CRASH = re.compile(
     | ^Traceback\ \(most\ recent(?![\s\S]*^AssertionError)  # an `assert` may be how it says no
     | ^\ {4}at\ .*:\d+:\d+\)?$  # Node's traceback
     | ^[\w/.-]+:\ (?:unrecognized|invalid|illegal|unknown)\ option
+    | \b[Ss]yntax\ error\b
     """,
     re.MULTILINE | re.VERBOSE,
 )
+_SPEAKER = re.compile(r"^([\w/.-]{1,200}): ", re.MULTILINE)
+_ERROR = re.compile(r"(?<!Assertion)Error\b|\b(?:error|ERROR|fatal|panic)\b|Exception\b")
+
+
+class Refusal(NamedTuple):
+    """A command's no."""
+
+    text: str
+    suspect: str | None
+    """Its status and the program or word in its errors, if those suggest that it broke."""
 
 
 def skip(why: str) -> Halt:
     return Halt(nothing_to_do(why))
 
 
-async def ask_command(routine: Routine, settings: Settings, run_id: str) -> str | None:
-    """Run the `only_if` command. Return the sentence for a no, or `None` for a yes. A crash is neither."""
+async def ask_command(routine: Routine, settings: Settings, run_id: str) -> Refusal | None:
+    """Run the `only_if` command. Return its no, or `None` for a yes. A crash is neither."""
     assert routine.only_if
     env = settings.child_env(run_id, routine.env)
     done = await run_command(routine.only_if.text, cwd=routine.folder, env=env, timeout=COMMAND_SECONDS)
     if not (done.status or done.fix):
         return None
     hide = hider_for(Source(kind="command", target=routine.only_if.text), settings)
-    complaint = hide(done.stderr).strip()
+    complaint = hide(done.stderr).strip()[-COMPLAINT_READ:]
     said = f"(exit status {done.status}){f': {complaint[-300:]}' if complaint else '.'}"
-    if done.fix or done.status < 0 or done.status in (*NOT_RUN, *_KILLED) or _CRASH.search(complaint[-8000:]):
+    if done.fix or done.status < 0 or done.status in (*NOT_RUN, *_KILLED) or _CRASH.search(complaint):
         raise RoutinesError(
             f"The only_if command broke {said}", done.fix or Action("Correct it", "edit", routine.name)
         )
-    return f"The only_if command said no {said}"
+    programs = (name for name in _SPEAKER.findall(complaint) if shutil.which(name, path=env.get("PATH")))
+    suspect = next(programs, None) or next(iter(_ERROR.findall(complaint)), None)
+    return Refusal(f"The only_if command said no {said}", suspect and f"{done.status}:{suspect}")
 
 
 async def check_in_words(job: Job, condition: str, read: str) -> str | None:

@@ -64,6 +64,7 @@ BROKEN_LINES = (
         (f"{sys.executable} -m", None, "failed"),
         *((shell, script, "failed") for shell in ("sh", "bash") for script in BROKEN_LINES),
         ("sh", "echo 'Error: x\n    at main (/check.js:1:7)' >&2; exit 1", "failed"),
+        ("sh", "echo 5 | awk '{ exit !($1 >) }'", "failed"),
         (sys.executable, "assert False\r\n", "nothing-to-do"),
         (sys.executable, "raise SystemExit('order 7: not found')", "nothing-to-do"),
         ("sh", "echo \"warning: No module named 'ujson'\" >&2; exit 1", "nothing-to-do"),
@@ -84,6 +85,24 @@ def test_a_token_typed_into_the_command_is_hidden_in_its_complaint(app, status):
     command = f"echo --token Cm7Lm29ZpT4v >&2; exit {status}"
     app.save("watch", routine(model="none", only_if={"command": command}))
     assert "--token [hidden]" in app.run("watch").message
+
+
+@pytest.mark.parametrize(
+    ("command", "told"),
+    [
+        ("sed 's/a/' | grep -q b", 1),
+        ("cat orders.json | grep -q new", 1),
+        ("echo fatal: not a repository >&2; exit 128", 1),
+        ("echo 'orders: none' >&2; exit 2", 0),
+        ("false", 0),
+    ],
+)
+def test_a_no_that_came_with_a_programs_error_is_told_once(app, tick, phone, command, told):
+    app.save("watch", routine(model="none", schedule="every hour", only_if={"command": command}))
+    for _ in range(3):
+        tick(hours=1)
+    assert statuses(app) == ["nothing-to-do"] * 3
+    assert ["routines edit watch" in each["message"] for each in phone()] == [True] * told
 
 
 def test_a_no_keeps_what_the_command_complained_of(app):
