@@ -99,6 +99,11 @@ class Provider:
     def caps_output(self, name: str) -> bool:
         return not (matches(self.uncapped, name) or _host(self.base_url).endswith(_UNCAPPED_HOSTS))
 
+    @property
+    def is_the_vendor(self) -> bool:
+        """Say whether its address is a built-in provider's own, with no gateway in between."""
+        return matches(self.known_by, _host(self.base_url))
+
     def apparent_billing(self, name: str) -> Literal["free", "metered"]:
         """Say who pays, as far as address and name tell: only a model on this computer is free."""
         here = self.custom or is_loopback(_host(self.base_url))

@@ -12,7 +12,7 @@ from sqlalchemy import bindparam
 from sqlmodel import Session, col, or_, select, update
 
 from routines.core import clock
-from routines.core.notice import Action
+from routines.core.notice import Action, Notice
 from routines.core.outcome import Halt, provider_hold
 from routines.core.providers import split_model
 from routines.store.tables import ProviderRow
@@ -81,9 +81,10 @@ def _after(last: datetime, pause: timedelta) -> datetime:
     return now if not pause or last - now > FIRST_PAUSE else last + pause  # the clock may have been set back
 
 
-def provider_held(model: str, routine: str, retry_at: datetime | None, said: str = "") -> Halt:
+def provider_held(model: str, routine: str, retry_at: datetime | None, said: Notice | None = None) -> Halt:
     """Return the hold. `said` is how a probe has just failed."""
     why = f"{split_model(model)[0]} keeps leaving requests unanswered, and may bill for them."
     then = "Runs wait until it answers a tiny request." if said else "Runs wait before it is tried again."
     fix = Action("Try it now", "run", f"{routine} --anyway")
-    return provider_hold(f"{said} {why} {then}".lstrip(), fix, wake_at=retry_at)
+    said = said or Notice("")
+    return provider_hold(f"{said.text} {why} {then}".lstrip(), fix, *said.actions, wake_at=retry_at)

@@ -6,6 +6,7 @@ from datetime import timedelta
 from sqlmodel import Session
 
 from routines.core import clock
+from routines.core.notice import Notice
 from routines.core.outcome import Halt
 from routines.spend import lost_requests
 from routines.store.database import Store
@@ -35,7 +36,7 @@ class Probes:
         with self.store.read() as session:
             return self.is_failing(session, model, attended=attended) and model not in self.answered
 
-    def hold(self, model: str, said: str, wait: float | None) -> Halt:
+    def hold(self, model: str, said: Notice, wait: float | None) -> Halt:
         """Return the hold after a failed probe. With no time of its own, it ends by the usual backoff."""
         now = clock.now()
         with self.store.read() as session:

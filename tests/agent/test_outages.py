@@ -7,6 +7,7 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
+from routines.core.providers import BUILT_IN, Provider
 from routines.testing import fail, hang, say
 from tests.support.fixtures import routine
 
@@ -107,7 +108,21 @@ def test_a_long_outage_keeps_back_at_most_a_tenth_of_the_month(app, provider, da
     assert 0.3 < app.spending().kept_back_usd <= 0.8
 
 
-def test_a_providers_own_overload_keeps_back_next_to_nothing(app, provider, daily):
+@pytest.mark.parametrize("status", [503, 529])
+def test_a_gateway_that_bills_for_overloaded_never_takes_the_bill_past_the_limit(
+    app, provider, daily, time_machine, status
+):
+    turns = itertools.cycle([fail(status, "Overloaded", {"retry-after": "0"}, billed=True)] * 3 + ["OK"] * 2)
+    provider.fill_output, provider.script = True, lambda _: next(turns)
+    app.save("job", routine(schedule="every hour"))
+    app.set_spending(1)
+    ticks(app, time_machine, 20, hours=5)
+    assert 0.5e6 < provider.billed <= 1e6
+
+
+def test_a_vendors_own_overload_keeps_back_next_to_nothing(app, provider, daily, monkeypatch):
+    assert all(row.is_the_vendor == (row.billing == "metered") for row in BUILT_IN.values())
+    monkeypatch.setattr(Provider, "is_the_vendor", True)
     provider.script = [fail(529, headers={"retry-after": "0"}), say("Hello.")]
     assert app.run("job").output == "Hello."
     assert 0 < app.spending().kept_back_usd < 0.1
@@ -160,3 +175,11 @@ async def test_a_stopped_request_is_a_step_with_its_estimate(bench):
     thinking.cancel()
     await asyncio.wait([thinking])
     assert run.spent and "was stopped" in run.notes[-1] and "estimate" in run.notes[-1]
+
+
+def test_a_login_page_in_a_providers_place_is_named_and_not_quoted(app, provider, daily, monkeypatch):
+    monkeypatch.setattr("routines.agent.asking.FIRST_WAIT", 0.001)
+    provider.script = fail(200).but(body=b"<!DOCTYPE html><title>Hotel Wi-Fi</title><form>Room</form>")
+    [check] = app.test_model(anyway=True).checks
+    assert 'a web page, "Hotel Wi-Fi"' in check.problem and "<" not in check.problem
+    assert "sign in" in check.fix

@@ -204,6 +204,11 @@ class Endpoint:
             else Action(f"Add that header to headers under {self._table}"),
             "credit": Action(f"Add credit, or raise the cap, at {row.billing_page or row.name}"),
             "address": Action(f"Check {self._address_setting}"),
+            "unknown": Action(
+                f"If this network has a login page, sign in. Else check {self._address_setting}"
+            )
+            if failure.is_a_page and failure.status < 300
+            else None,
             "price": Action("Raise the price that you gave it", "prices set", f"{whole} IN OUT")
             if whole in self.settings.config.prices
             else Action("Download the newest prices", "prices update"),

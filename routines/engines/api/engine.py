@@ -7,7 +7,7 @@ from functools import cached_property, partial
 from routines.core import clock
 from routines.core.engine import Account
 from routines.core.errors import InputError
-from routines.core.notice import Action
+from routines.core.notice import Action, Notice
 from routines.core.outcome import Halt, failed
 from routines.core.providers import Provider, matches, split_model
 from routines.core.settings import Settings
@@ -135,12 +135,11 @@ class ApiEngine(Engine):
             with await meter.for_probe().reserve(request.quote) as reservation:
                 await self.send(request, reservation)
         except ProviderError as error:
-            if (
-                error.kind in PASSING and self.model in meter.probes.erring
-            ):  # it stands in for one of the retries
-                raise
+            if error.kind in PASSING and self.model in meter.probes.erring:
+                raise  # it stands in for one of the retries
             if error.kind in PASSING:  # any other refusal shows that it is up
-                raise meter.probes.hold(self.model, error.message, error.wait) from None
+                said = Notice(error.message, tuple(error.actions_for(meter.routine.name)))
+                raise meter.probes.hold(self.model, said, error.wait) from None
         meter.probes.answered.add(self.model)
 
     def quote(self, turn: Turn) -> Quote:

@@ -121,6 +121,8 @@ _STATUSES = {
     413: "too-long",
     429: "busy",
 }
+_PAGE = re.compile(r"\W{0,99}<(?:!doctype html|html)", re.IGNORECASE)
+_TITLE = re.compile(r"<title>([^<]{1,200})<", re.IGNORECASE)
 _OVERLOADED = re.compile(r'overloaded|capacity|high demand|slow.down|server.busy|(?-i:"UNAVAILABLE")', re.I)
 _GATEWAY_TIMEOUTS = (504, 524)
 _GATEWAY_FAULTS = (502, 520)
@@ -173,10 +175,12 @@ class Failure:
     retry: bool
     maybe_billed: bool
     overloaded: bool
-    """The provider itself, not a gateway before it, says that it had no room for the request."""
+    """It says, in the provider's own format, that there was no room for the request."""
     cap_may_help: bool
     """It is too long, and the output cap may have been counted in."""
     status: int
+    is_a_page: bool
+    """A web page came in the API's place."""
 
 
 def error_in(body: Any) -> Any:
@@ -199,6 +203,7 @@ def read_failure(
     text, error = body if isinstance(body, str) else json.dumps(body), error_in(body)
     meant = (refusal_status(error) or status) if status < 300 and error else status
     own_words = not isinstance(body, str)
+    is_a_page = not own_words and bool(_PAGE.match(text))
     fault, wait = _fault(meant, text, own_words=own_words), _wait(headers, text)
     advice = headers.get("x-should-retry")
     if fault == "rejected" and advice == "true":
@@ -211,6 +216,9 @@ def read_failure(
     words = error.get("message") or error.get("detail") or text if isinstance(error, dict) else error
     if 300 <= status < 400:
         words = "a redirect, which is never followed with a key"
+    elif is_a_page:
+        title = _TITLE.search(text)
+        words = f'a web page, "{title[1].strip()}"' if title else "a web page"
     words = " ".join(redact(str(words or "")).split())[:QUOTED].rstrip(".")
     return Failure(
         fault,
@@ -221,6 +229,7 @@ def read_failure(
         overloaded=own_words and (meant == 529 or (meant == 503 and bool(_OVERLOADED.search(text)))),
         cap_may_help=fault == "too-long" and not _PROMPT_ALONE.search(text),
         status=meant,
+        is_a_page=is_a_page,
     )
 
 

@@ -51,7 +51,8 @@ class Received:
         if failure.fault == "unknown" or (failure.maybe_billed and reservation.doubted):
             return
         if failure.maybe_billed and not (failure.overloaded and reservation.quote.tier == "flex"):
-            reservation.keep_back(overloaded=failure.overloaded)
+            # A gateway may pass the word on after tries of its own that were billed.
+            reservation.keep_back(overloaded=failure.overloaded and self.endpoint.provider.is_the_vendor)
         else:
             reservation.release()
 
