@@ -65,7 +65,7 @@ def install(service: Service, options: Sequence[str]) -> tuple[str, list[str]]:
     """Write the service's file and start it afresh. Return what was done, and warnings."""
     only_a_person()
     settings, file = service.settings, _file()
-    warnings, text = list(_only_in_the_shell(service)), file_text(settings, options)
+    warnings, text = list(only_in_the_shell(service)), file_text(settings, options)
     if os.name != "posix":
         raise InputError("A service needs systemd or launchd.", Action("Have Task Scheduler run", "tick"))
     file.parent.mkdir(parents=True, exist_ok=True)
@@ -153,7 +153,7 @@ def _lingering() -> list[str]:
     return [f"Without lingering, the service stops when you log out.\n  Keep it running:  {fix}"]
 
 
-def _only_in_the_shell(service: Service) -> Iterator[str]:
+def only_in_the_shell(service: Service) -> Iterator[str]:
     """Yield a warning about variables that only this shell has. The service's file must not hold them."""
     settings = service.settings
     config = settings.config

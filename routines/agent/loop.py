@@ -174,7 +174,7 @@ class Loop(Tracker):
         if progress.end == "refused":
             said = " ".join(turn.text.split())[:QUOTED]
             return failed(
-                f"The model refused the task{f': {said}' if said else '.'}",
+                f"The model refused the task{f'. It wrote: {said}' if said else '.'}",
                 self._edit("Reword its prompt, or name another model"),
             )
         if progress.end == "short":

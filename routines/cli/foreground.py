@@ -17,7 +17,7 @@ from routines.cli.common import (
     on_terminal,
 )
 from routines.cli.errors import redacted
-from routines.cli.output import dim, echo, print_json, print_notes, print_notice
+from routines.cli.output import dim, echo, print_json, print_notes, print_notice, print_warnings
 from routines.core.notice import Action, Notice
 
 if TYPE_CHECKING:
@@ -48,7 +48,7 @@ def _print_ending(run: RunView) -> None:
         echo(run.output, nl=not run.output.endswith("\n"))
     if notice := run.notice or (Notice("Nothing to report.") if run.status == "nothing-to-do" else None):
         print_notice(notice, words.status(run.status).colour)
-    print_notes(run.warnings)
+    print_warnings(run.warnings, run.output)
     if run.delivery == "pending" and (morning := _held_until(run)):
         print_notes([f"Its message waits: it is quiet hours until {words.time(morning.astimezone())}."])
     elif run.delivery in ("pending", "failed"):

@@ -15,7 +15,7 @@ from routines.cli.output import (
     fields,
     json_option,
     print_json,
-    print_notes,
+    print_warnings,
 )
 from routines.cli.steps import call_lines, excerpt, result_lines
 from routines.core.words import money
@@ -59,7 +59,7 @@ def log(run_id: str, full: bool, as_json: bool) -> None:
         )
     for text in filter(None, (run.output, run.message)):
         echo("\n", text)
-    print_notes(run.warnings)
+    print_warnings(run.warnings, run.output)
 
 
 def _print_step(step: StepView, *, paid: bool, full: bool) -> None:

@@ -136,3 +136,8 @@ def print_notes(notes: Iterable[Notice | str]) -> None:
     """Print each different note once."""
     for note in dict.fromkeys(notes):
         print_notice(Notice(note) if isinstance(note, str) else note)
+
+
+def print_warnings(warnings: Iterable[str], result: str | None) -> None:
+    """Print those of a run's warnings that aren't in its result already."""
+    print_notes(each for each in warnings if each not in (result or ""))

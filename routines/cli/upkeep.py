@@ -117,7 +117,8 @@ def install(port: int | None, no_web: bool, dry_run: bool) -> None:
 
     options = [*(("--port", str(port)) if port else ()), *(("--no-web",) if no_web else ())]
     if dry_run:
-        return echo(system_service.file_text(get_service().settings, options), nl=False)
+        echo(system_service.file_text(get_service().settings, options), nl=False)
+        return print_notes(system_service.only_in_the_shell(get_service()))
     said, warnings = system_service.install(get_service(), options)
     echo(said)
     return print_notes(warnings)

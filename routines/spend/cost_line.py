@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from statistics import fmean, median
 
 from routines.core.money import CENT, DOLLAR, Money, money_text
@@ -42,6 +42,13 @@ def range_line(low: Money, high: Money, runs_a_month: float) -> CostLine:
     text = f"Roughly {_rounded(low * times)} to {_rounded(high * times)} a {period}"
     run = math.sqrt(low * high)
     return CostLine(text, round(run * runs_a_month) if runs_a_month else None, round(run))
+
+
+def beside_own_limit(line: CostLine, limit: Money | None) -> CostLine:
+    """Add a routine's own monthly limit to its line, if that stops it before the month is over."""
+    if limit is None or (line.monthly or 0) <= limit:
+        return line
+    return replace(line, text=f"{line.text}, but held at its limit of {money_text(limit)}")
 
 
 def plan_line(plan: str, shares: Sequence[float]) -> CostLine:

@@ -38,6 +38,7 @@ def refresh_forecast(session: Session, settings: Settings, row: RoutineRow) -> N
     past = history(session, row.name, model)
     price = None if row.billing == "free" else api_price(settings, model)
     line = _line(session, settings, row, routine, past, price)
+    line = cost_line.beside_own_limit(line, routine.monthly_limit)
     row.cost_line, row.monthly_cost, row.run_cost = line.text, line.monthly, line.run
     if model == NO_MODEL:
         scripted = any(source.metered for source in routine.sources)

@@ -49,6 +49,7 @@ def test_the_unit_has_your_path_and_home_and_no_secret(cli, manager, unit, provi
     monkeypatch.setenv("ROUTINES_HOME", str(tmp_path / ODD))
     monkeypatch.setenv("ROUTINES_NOTIFY_PHONE", "json://127.0.0.1:1/secret-topic")
 
+    assert "ANTHROPIC_API_KEY" in cli("service", "install", "--dry-run").stderr and not unit.exists()
     done = cli("service", "install", "--port", "9000")
 
     text = unit.read_text()

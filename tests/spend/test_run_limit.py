@@ -90,6 +90,12 @@ def test_a_free_run_has_no_limit(app, provider):
     assert (app.run("job").cost.billing, app.spending().spent_usd) == ("free", 0)
 
 
+@pytest.mark.parametrize(("limit", "ending"), [(0.6, "but held at its limit of $0.60"), (9000, "a month")])
+def test_the_cost_line_names_a_routines_own_limit_that_stops_it(app, provider, limit, ending):
+    app.save("job", routine(schedule="every hour", monthly_limit=limit))
+    assert app.show("job").cost_line.endswith(ending)
+
+
 def test_the_cost_line_is_rough_until_it_has_run(app, provider):
     assert (
         app.save("job", routine(schedule="daily at 7", tools=["read_page"])).cost_line
