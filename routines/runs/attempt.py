@@ -20,8 +20,8 @@ from routines.definition.routine import Routine
 from routines.notify.outbox import enqueue
 from routines.runs import affinity, inputs, lifecycle, notices, steps
 from routines.store import leases
-from routines.store.database import Store
-from routines.store.runs import checkpoint_of, routine_row
+from routines.store.database import Store, after_commit
+from routines.store.runs import checkpoint_of, routine_row, run_and_routine
 from routines.store.tables import RunRow, StepRow
 
 _OURS = (col(RunRow.id) == bindparam("run"), col(RunRow.owner) == bindparam("attempt"))
@@ -69,6 +69,7 @@ class Attempt:
         self._decision = run.decision
         self._unsaved: list[dict[str, Any]] = []
         self._changes: dict[str, Any] = {}
+        self._steps: list[dict[str, Any]] = []
         self._number = earlier[-1].number if earlier else 0
         self.owner = leases.new_owner()
         if self.row and run.waits_for:
@@ -88,13 +89,15 @@ class Attempt:
         return inputs.routine_for(self.run, self.row)
 
     def fence(self, session: Session) -> None:
-        """Raise unless the run may go on. It is called before money is reserved."""
+        """Raise unless the run may go on, and save the steps that it has kept. Money is reserved next."""
         key = {"run": self.run_id, "attempt": self.owner}
         stop_asked = session.connection().execute(_STOP_ASKED, key).scalar()
         if stop_asked is None:
             raise TakenOver
         if stop_asked:
             raise Halt(STOPPED)
+        if self._steps:
+            self._change(session, {})
 
     @contextlib.contextmanager
     def write(self, **changes: Any) -> Iterator[Session]:
@@ -103,20 +106,43 @@ class Attempt:
         with self.store.write() as session:
             self._change(session, changes)
             yield session
-        self._saved()
+
+    @contextlib.contextmanager
+    def last_write(self) -> Iterator[tuple[Session, RunRow]]:
+        """Open the transaction in which the run is given up. That move saves the checkpoint."""
+        tie = self._tie()
+        with self.store.write() as session:
+            if not (found := run_and_routine(session, self.run_id, self.owner)):
+                raise TakenOver
+            run, _routine = found  # held, so that the session keeps it
+            lifecycle.with_next_move(run, self._values() | tie)
+            self._save_the_rest(session)
+            yield session, run
+
+    def _values(self) -> dict[str, Any]:
+        own = {"state": self.checkpoint, "worked": self.worked, "private": self.private}
+        return {"alive_at": clock.now()} | own | self._changes
 
     def _change(self, session: Session, changes: dict[str, Any]) -> None:
-        values = {"run": self.run_id, "attempt": self.owner, "alive_at": clock.now()}
-        values |= {"state": self.checkpoint, "worked": self.worked, "private": self.private}
-        if not session.connection().execute(_CHANGE, values | self._changes | changes).rowcount:
+        values = {"run": self.run_id, "attempt": self.owner} | self._values() | changes
+        if not session.connection().execute(_CHANGE, values).rowcount:
             raise TakenOver
+        self._save_the_rest(session)
+
+    def _save_the_rest(self, session: Session) -> None:
         if self.run.decision and not self._decision:
             lifecycle.use_decision(session, session.get_one(RunRow, self.run_id))
         if self._unsaved:
             inputs.add(session, self.run, self._unsaved)
+        if self._steps:
+            session.connection().execute(_ADD_STEP, self._steps)
+        after_commit(session, self._saved)
 
     def _saved(self) -> None:
-        self._unsaved, self._changes = [], {}
+        saved, self._steps, self._unsaved, self._changes = self._steps, [], [], {}
+        if self.spectator.on_step:
+            for step in saved:
+                self.spectator.on_step(StepRow(**step))
 
     def _tie(self) -> dict[str, Any]:
         """Return the change that keeps a run on this machine, from the first step that relies on its disk."""
@@ -145,6 +171,12 @@ class Attempt:
         self._step("message", steps.to_json(message), cost)
         self.messages.append(message)
 
+    def keep_prompt(self, text: str) -> None:
+        """Have the first message saved with the next write, which at the latest reserves its request."""
+        message = Message("user", self.settings.redact(text))
+        self._keep_step("message", steps.to_json(message))
+        self.messages.append(message)
+
     def rewrite(self, messages: list[Message], why: str) -> None:
         hide = self.settings.redact  # a summary is the model's text in a user's turn
         messages = [replace(each, text=hide(each.text)) for each in messages]
@@ -154,20 +186,15 @@ class Attempt:
     def note(self, text: str, cost: Money | None = None) -> None:
         self._step("note", {"text": self.settings.redact(text)}, cost)
 
-    def _step(self, kind: str, data: dict[str, Any], cost: Money | None = None) -> None:
-        step: dict[str, Any] = {"run_id": self.run_id, "number": self._number + 1, "at": clock.now()}
-        step |= {"kind": kind, "data": data, "cost": cost}
-        tie = self._tie()
-
-        def add(session: Session) -> None:
-            self._change(session, tie)
-            session.connection().execute(_ADD_STEP, step)
-
-        self.store.write_surely(add)
-        self._saved()
+    def _keep_step(self, kind: str, data: dict[str, Any], cost: Money | None = None) -> None:
+        self.keep(**self._tie())
         self._number += 1
-        if self.spectator.on_step:
-            self.spectator.on_step(StepRow(**step))
+        step = {"run_id": self.run_id, "number": self._number, "at": clock.now()}
+        self._steps.append(step | {"kind": kind, "data": data, "cost": cost})
+
+    def _step(self, kind: str, data: dict[str, Any], cost: Money | None = None) -> None:
+        self._keep_step(kind, data, cost)
+        self.store.write_surely(lambda session: self._change(session, {}))
 
     def acting(self) -> None:
         self.save(acted=True)

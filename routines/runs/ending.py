@@ -19,7 +19,6 @@ from routines.runs.execute import Run
 from routines.runs.ping import ping
 from routines.runs.record import record
 from routines.spend.gate import RoutineSpend
-from routines.store.runs import run_and_routine
 from routines.store.tables import RunRow
 
 log = logging.getLogger("routines")
@@ -60,8 +59,7 @@ async def finish(
     if "workspace" in attempt.checkpoint:
         attempt.save()  # a process that was taken over must leave the worktree to its successor
         outcome = await keep_files(attempt.checkpoint, attempt.settings, outcome)
-    with attempt.write() as session:
-        row, _routine = run_and_routine(session, attempt.run_id)  # held, so that the session keeps it
+    with attempt.last_write() as (session, row):
         if share:
             row.plan_percent = (row.plan_percent or 0) + share
         conclude(session, attempt.settings, row, outcome)

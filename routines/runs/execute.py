@@ -9,7 +9,6 @@ from routines.agent.job import Job
 from routines.core.checkpoint import Read
 from routines.core.outcome import Halt, Outcome, stopped
 from routines.core.providers import NO_MODEL
-from routines.core.transcript import Message
 from routines.engines.engine import Engine
 from routines.runs import children, only_if, reading, result
 from routines.runs.admission import Admission
@@ -81,7 +80,9 @@ class Run:
             text = reading.first_message(
                 replace(material.context, now=self.window.present), material.for_model
             )
-            attempt.append(Message("user", self.settings.redact(text)))
+            attempt.keep_prompt(text)
+            if self.meter.cost or not self.settings.provider_of(engine.model):
+                attempt.save()  # it was paid for, or a program gets it with no reservation
         outcome = await models.run(self._work)
         return result.judged(outcome, self._read["footnotes"] + attempt.checkpoint.get("fallback", []))
 

@@ -14,13 +14,13 @@ from datetime import datetime
 from typing import Any, Literal, TypeAlias
 
 from sqlalchemy import bindparam
-from sqlalchemy.orm.attributes import set_committed_value
+from sqlalchemy.orm.attributes import instance_state, set_committed_value
 from sqlmodel import Session, col, insert, update
 
 from routines.core import clock
 from routines.core.errors import TakenOver
 from routines.core.notice import Notice
-from routines.core.outcome import PLANNED, Cause, Decision, Outcome, Phase, Status, Wait
+from routines.core.outcome import GOOD, PLANNED, Cause, Decision, Outcome, Phase, Status, Wait
 from routines.store.runs import LIMITS_REVISION, RUNNING, WAITING
 from routines.store.tables import RoutineRow, RunRow, new_id
 
@@ -52,6 +52,7 @@ _NOT_WAITING = dict.fromkeys(("wake_at", "pause_id", "finished_at", "guard", "pa
 def _move(session: Session, run: RunRow, move: Move, **values: Any) -> None:
     if run.phase not in TRANSITIONS[move]:
         raise ValueError(f"Run {run.id} is {run.phase}, and can't {move}.")
+    values = instance_state(run).info.pop("unsaved", {}) | values
     phase = values["phase"] = TRANSITIONS[move][run.phase]
     if phase in ("queued", "running"):
         values["status"] = phase
@@ -61,8 +62,18 @@ def _move(session: Session, run: RunRow, move: Move, **values: Any) -> None:
     seen = {"run": run.id, "was": run.phase, "held_by": run.owner}
     if not session.connection().execute(_START if move == "start" else _AS_SEEN, values | seen).rowcount:
         raise TakenOver
+    _show(run, values)
+
+
+def _show(run: RunRow, values: dict[str, Any]) -> None:
     for name, value in values.items():
         set_committed_value(run, name, value)
+
+
+def with_next_move(run: RunRow, values: dict[str, Any]) -> None:
+    """Change a run that is about to move, in that move's UPDATE."""
+    instance_state(run).info["unsaved"] = values
+    _show(run, values)
 
 
 def queue(
@@ -195,24 +206,21 @@ def wake_soon(session: Session, *where: Any, anew: bool = False) -> None:
 
 
 def end(session: Session, run: RunRow, outcome: Outcome) -> None:
-    result = outcome.result
+    """End the run. Of a good one's checkpoint, only the place of its work outlasts the transaction."""
+    result, whole = outcome.result, run.state
+    kept = {"workspace": whole["workspace"]} if whole and "workspace" in whole else None
     _move(
         session,
         run,
         "end",
         **_said(outcome),
         **ended(outcome.status, clock.now()),
+        **({"state": kept} if outcome.status in GOOD else {}),
         answer=result.answer,
         data=result.data,
         notes=list(result.notes) or None,
     )
-
-
-def cut_checkpoint(session: Session, run: RunRow, *kept: str) -> None:
-    """Drop all but these keys from the checkpoint of a run that is over."""
-    state = {key: value for key, value in (run.state or {}).items() if key in kept} or None
-    session.connection().execute(_AS_SEEN, {"run": run.id, "was": "done", "held_by": None, "state": state})
-    set_committed_value(run, "state", state)
+    _show(run, {"state": whole})
 
 
 def ended(status: str, at: datetime) -> dict[str, Any]:

@@ -54,8 +54,6 @@ def record(session: Session, settings: Settings, run: RunRow, outcome: Outcome) 
         children.tell_follow_up(session, settings, run)
     if asked_for:
         quiet.let_through(session, run.id)
-    if outcome.status in GOOD:  # where its work is stays known
-        lifecycle.cut_checkpoint(session, run, "workspace")
 
 
 def _redacted(settings: Settings, outcome: Outcome) -> Outcome:

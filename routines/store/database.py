@@ -195,6 +195,8 @@ class Store:
             cause = str(getattr(error, "orig", error)).partition("\n")[0].rstrip(".")
             kind = CutOff if begun and getattr(error, "connection_invalidated", False) else StoreError
             raise kind(f"The database can't be used: {cause}.", Action("Check it", "doctor")) from error
+        for then in session.info.pop("after commit", ()):
+            then()
 
     def _begin(self, opening: Sequence[str]) -> Session:
         """Begin on tables of this release. A restart of PostgreSQL is waited out, once for all callers."""
@@ -242,6 +244,11 @@ class Store:
     def close(self) -> None:
         if "engine" in self.__dict__:
             self.engine.dispose()
+
+
+def after_commit(session: Session, then: Callable[[], None]) -> None:
+    """Have something done once the session's transaction has been committed, and never if it isn't."""
+    session.info.setdefault("after commit", []).append(then)
 
 
 def _is_away(error: BaseException) -> bool:

@@ -39,7 +39,7 @@ ASLEEP = WAITING & col(RunRow.wake_at).is_not(None) & ~(OWN & HELD & _OVERTAKEN)
 _RUN = (
     select(RunRow, RoutineRow)
     .outerjoin(RoutineRow, OWN & (col(RunRow.routine) == RoutineRow.name))
-    .where(RunRow.id == bindparam("run"))
+    .where(RunRow.id == bindparam("run"), RunRow.owner == bindparam("owner"))
 )
 _OF_ROUTINE = (RunRow.routine == bindparam("name"), OWN)
 _UNFINISHED = select(RunRow).where(UNFINISHED, *_OF_ROUTINE)
@@ -51,9 +51,9 @@ def routine_row(session: Session, run: RunRow) -> RoutineRow | None:
     return session.get(RoutineRow, run.routine) if run.own else None
 
 
-def run_and_routine(session: Session, run_id: str) -> tuple[RunRow, RoutineRow | None]:
-    """Return a run that is known to exist, with its stored routine."""
-    return session.exec(_RUN, params={"run": run_id}).one()
+def run_and_routine(session: Session, run_id: str, owner: str) -> tuple[RunRow, RoutineRow | None] | None:
+    """Return a run with its stored routine, if it still has that owner."""
+    return session.exec(_RUN, params={"run": run_id, "owner": owner}).first()
 
 
 def unfinished_runs(session: Session, routine: str) -> list[RunRow]:
