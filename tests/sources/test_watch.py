@@ -146,6 +146,10 @@ async def test_another_products_price_is_no_drop_and_hides_none(watch, site, pri
                 "<p>Was $80</p><p>Now ${}</p>",
                 "<p>List Price: $80.00<br>Price: ${}.00<br>You save: $31.00",
                 "<p>£{} (RRP £80)",
+                "<span>$80.00 MSRP</span> <span>${}.00</span>",
+                "<p>$80.00 MSRP<p>Now ${}",
+                "<p>Reg. $80<p>Special price ${}",
+                "<header>Cart $12.50</header><div class=minicart>$12.50</div><h1>Kettle</h1>${}",
                 "<p>UVP 80,00 € nur {},00 €",
                 "<p>MSRP: USD 80 Our price: USD {}",
             )
@@ -205,7 +209,11 @@ async def test_a_number_that_is_no_price_can_be_watched(watch, site):
         (None, "<header>Cart $0.00</header><p>Sold out<p>Gift wrap $3.99"),
         (None, "<header>Cart $0.00</header><p>Sold out"),
         (None, f"<aside><h2>You may also like</h2>{OTHER}</aside><p>Sold out"),
-        (".price", f"<p>Sold out</p>{OTHER}"),
+        *(
+            (".price", f"<p>{gone}</p>{OTHER}")
+            for gone in ("Sold out", "Email me when back in stock", "Agotado")
+        ),
+        (None, f"<div><h3>Complete the set</h3>{OTHER}</div>"),
         (".price", f"<aside><h2>You may also like</h2>{OTHER}</aside>"),
     ],
 )
@@ -225,3 +233,13 @@ async def test_an_amount_that_falls_beside_sold_out_is_no_drop(watch, site):
     site.pages["/p"] = "<h1>Kettle</h1><p>Sold out<p>Mug $9"
     with pytest.raises(SourceError, match="no price"):
         await poll()
+
+
+@pytest.mark.parametrize(("query", "fired"), [("?variant=2&ref=mail", [0, 1]), ("", [1, 0])])
+async def test_the_variant_that_the_address_names_is_watched(watch, site, query, fired):
+    poll, got = watch(kind="page", target=f"{site.url}/p{query}", below=40), []
+    for large in (59, 35):
+        offers = [{"price": 25, "url": "/p?variant=1"}, {"price": large, "url": "/p?variant=2"}]
+        site.pages["/p"] = f'<script type="application/ld+json">{json.dumps({"offers": offers})}</script>'
+        got.append(len(await poll()))
+    assert got == fired

@@ -28,17 +28,23 @@ class _Offer(NamedTuple):
     gone: bool = False
     price: Decimal = Decimal(0)
     product: str = ""
+    variant: str = ""
+    """The query of its own address."""
 
 
-def stated_price(html: str, select: str | None) -> tuple[str, str] | None:
-    """Return the lowest price of the page's own product, and its name. A `select` must name JSON-LD."""
+def stated_price(html: str, select: str | None, address: str) -> tuple[str, str] | None:
+    """Return the lowest price of the page's own product, and its name. A `select` must name JSON-LD.
+
+    A variant that the page's address names comes before the others.
+    """
     root = parse_page(html)
     scripts = root.cssselect(_JSON_LD)
     if select:
         scripts = [node for node in matches(root, select) if node in scripts]
     title = next((words for node in _titles(root) if (words := name_words(node.text_content()))), set())
+    asked = set(_query(address).split("&")) - {""}
     ranked = [
-        (_distance(offer.product, title), number, offer)
+        (not asked.issuperset(offer.variant.split("&")), _distance(offer.product, title), number, offer)
         for number, script in enumerate(scripts)
         for offer in _offers_in(script.text or "")
     ]
@@ -50,6 +56,10 @@ def stated_price(html: str, select: str | None) -> tuple[str, str] | None:
             if stated := _amount(node.get("content")):
                 return _price_text(stated), ""
     return None
+
+
+def _query(address: str) -> str:
+    return address.partition("?")[2].partition("#")[0]
 
 
 def _titles(root: Any) -> list[Any]:
@@ -79,6 +89,7 @@ def _offers(data: Any, outer: _Offer) -> Iterator[_Offer]:
             gone=outer.gone or bool(_GONE.search(str(data.get("availability")))),
             product=outer.product
             or (str(data.get("name", "")) if "Product" in str(data.get("@type")) else ""),
+            variant=_query(str(data.get("url", ""))) or outer.variant,
         )
         if (price := _amount(data.get("price", data.get("lowPrice")))) or (offer.gone and price is not None):
             yield offer._replace(price=price)

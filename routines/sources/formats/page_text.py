@@ -40,7 +40,7 @@ def price_text(fetched: Fetched, select: str | None) -> tuple[str, str]:
 
     def of_html(page: str) -> str:
         nonlocal basis
-        if (not select or "ld+json" in page) and (stated := stated_price(page, select)):
+        if (not select or "ld+json" in page) and (stated := stated_price(page, select, fetched.address)):
             basis = products.stated_for(stated[1])
             return stated[0]
         try:

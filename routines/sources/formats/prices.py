@@ -44,14 +44,20 @@ _LOOK = "Look at the page. If it has the number, name it with `select`."
 _FREE_DELIVERY = re.compile(
     r"\bfree (?:shipping|delivery)[^\n\d]{0,30}?\b(?:over|above)\b\D{0,5}[\d.,]+", re.IGNORECASE
 )
-_FORMER = r"was|msrp|rrp|uvp|statt|list price|originally|compare at|(?:you )?save"
+_LIST_PRICE = r"msrp|rrp|uvp|(?:list|retail|regular|typical|original) price|reg"
+_FORMER = rf"{_LIST_PRICE}|was|statt|originally|compare at|(?:you )?save"
 _SIGN = r"[\W_]{0,9}(?:[a-z]{1,3}\b\W{0,4})?"  # of a currency, with the punctuation around it
 _IS_FORMER = re.compile(rf"\b(?:{_FORMER})\b{_SIGN}$", re.IGNORECASE)
+_OF_EITHER = re.compile(rf"\b(?:{_LIST_PRICE})\b(?!\s?:)", re.IGNORECASE)
 _BETWEEN_PRICES = re.compile(
-    rf"{_SIGN}(?:(?:{_FORMER}|now|only|our|your|sale|price|jetzt|nur)\W{{0,4}}){{0,3}}{_SIGN}", re.IGNORECASE
+    rf"{_SIGN}(?:(?:{_FORMER}|now|only|our|your|sale|special|price|jetzt|nur)\W{{0,4}}){{0,3}}{_SIGN}",
+    re.IGNORECASE,
 )
 NOT_ON_SALE = re.compile(
-    r"\b(?:sold out|out of stock|unavailable|not available|no longer available|ausverkauft)\b", re.IGNORECASE
+    r"\b(?:sold out|out of stock|unavailable|not available|no longer available|discontinued|coming soon"
+    r"|when (?:it.{1,3} )?(?:back in stock|available)|ausverkauft|nicht (?:mehr )?(?:lieferbar|verfügbar)"
+    r"|agotado|no disponible|esgotado|rupture de stock|épuisé|indisponible|esaurito|uitverkocht)\b|売り切れ",
+    re.IGNORECASE,
 )
 
 
@@ -71,7 +77,8 @@ def is_below(text: str, threshold: Decimal, before: str = "") -> bool:
     first = min(named, key=lambda each: each[:2])[2] if named else None  # an empty cart's comes last
     numbers = [number for number, currency in found if currency == first]
     if first or all(re.fullmatch("0[.,]00", number["digits"]) for number in numbers):
-        numbers = _without_former([each for each in numbers if any(_readings(each, first, threshold))])
+        amounts = {each: max(_readings(each, first, threshold)) for each in numbers}
+        numbers = _without_former({each: amount for each, amount in amounts.items() if amount})
     has_price = (first and numbers) or _NUMBER.fullmatch(text.strip())
     if not has_price and (NOT_ON_SALE.search(text) or (not first and _had_price(before))):
         raise SourceError(f'there is no price in "{one_line(text, 80)}".', _LOOK)
@@ -82,17 +89,20 @@ def is_below(text: str, threshold: Decimal, before: str = "") -> bool:
     return True in verdicts
 
 
-def _without_former(prices: list[re.Match[str]]) -> list[re.Match[str]]:
+def _without_former(prices: dict[re.Match[str], Decimal]) -> list[re.Match[str]]:
     """Leave out a price such as "Was $80" that stands right beside another. Alone, it may be the price."""
     former = set()
-    for one, other in pairwise(prices):
-        if _BETWEEN_PRICES.fullmatch(one.string, one.end(), other.start()):
+    for pair in pairwise(prices):
+        text, between = pair[0].string, (pair[0].end(), pair[1].start())
+        if not _BETWEEN_PRICES.fullmatch(text, *between):
+            continue
+        if _OF_EITHER.search(text, *between):  # "$80 MSRP $35" and "$35 MSRP $80" are both written
+            former.add(max(pair, key=prices.__getitem__))
+        else:
             former |= {
-                each
-                for each in (one, other)
-                if _IS_FORMER.search(each.string, max(each.start() - 30, 0), each.start())
+                each for each in pair if _IS_FORMER.search(text, max(each.start() - 30, 0), each.start())
             }
-    return [each for each in prices if each not in former] or prices
+    return [each for each in prices if each not in former] or list(prices)
 
 
 def is_sold_out(text: str) -> bool:

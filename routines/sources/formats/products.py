@@ -11,7 +11,8 @@ SHOWN, DOUBTFUL, _STATED = "shown", "doubtful", "stated: "
 
 _OTHERS = re.compile(
     r"\b(?:related|similar|recommend\w+|up-?sells?|cross-?sells?)\b|recently.viewed|bought.together"
-    r"|also.(?:like|bought|viewed)|(?:may|might) like|ähnliche|kauften auch",
+    r"|also.(?:like|bought|viewed)|(?:may|might) like|ähnliche|kauften auch"
+    r"|complete.(?:the|your).(?:set|look)|(?:pairs|goes).(?:well|great|with)|mini.?cart",
     re.IGNORECASE,
 )
 _HEADINGS = ("h2", "h3", "h4", "h5", "h6")
@@ -21,15 +22,19 @@ def drop_other_products(root: Any) -> None:
     """Hide the parts that offer something else. The part with the page's title always stays."""
     own = {root, *root.iter("body", "main")}
     own |= {part for title in root.iter("h1") for part in title.iterancestors()}
-    for node in root.iter("div", "section", "aside", "ul", "nav", *_HEADINGS):
+    for node in root.iter("div", "section", "aside", "ul", "nav", "header", *_HEADINGS):
         if node.tag in _HEADINGS and _OTHERS.search((node.text_content() or "")[:60]):
             others = _section_of(node, own)
         else:
             names = " ".join(node.get(name, "") for name in ("class", "id", "aria-label")).replace("_", "-")
-            is_a_menu = node.tag == "nav"  # with the cart's sum, or a filter such as "Hide out of stock"
-            others = [node] if node not in own and (is_a_menu or _OTHERS.search(names)) else []
+            others = [node] if node not in own and (_is_a_menu(node) or _OTHERS.search(names)) else []
         for each in others:
             each.set("hidden", "")
+
+
+def _is_a_menu(node: Any) -> bool:
+    """Say whether it is the site's own, which may hold the cart's sum or "Hide out of stock"."""
+    return node.tag == "nav" or (node.tag == "header" and not list(node.iterancestors("main", "article")))
 
 
 def _section_of(heading: Any, own: set[Any]) -> list[Any]:
