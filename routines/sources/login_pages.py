@@ -15,6 +15,12 @@ _FEED_LINK = re.compile(
 )
 _SIGN_IN = re.compile(r"log.?[io]n|sign.?[io]n|auth\b|session|anmeld|connexion", re.IGNORECASE)
 _PASSWORD = re.compile(rb"""type\s{0,3}=\s{0,3}["']?password""", re.IGNORECASE)
+_LOGIN_TITLE = re.compile(
+    rb"<title>\s*(?:[^<|]{1,40} [|-] )?(?:log.?[io]n|sign.?[io]n|anmelden|connexion)"
+    rb"\s*(?:[|<]|- |\xc2\xb7|\xe2\x80)",
+    re.IGNORECASE,
+)
+_SIDEBAR = re.compile(rb"<aside\b|sidebar", re.IGNORECASE)
 _PORTAL = re.compile(r"log.?[io]n|sign.?[io]n|captive|portal|hotspot|wi.?fi|splash|guest", re.IGNORECASE)
 _MARKUP = re.compile(rb"<(script|style)\b.*?(?:</\1>|\Z)|<[^>]*>?", re.IGNORECASE | re.DOTALL)
 _NETWORK = re.compile(rb"wi\W{0,3}fi|wlan|hotspot|captive|the internet|internet access|guest network", re.I)
@@ -25,13 +31,16 @@ _FIGURE = re.compile(rb"(?<![#\w])(?!20\d\d\b)\d")
 
 
 def refuse_sign_in(fetched: Fetched, asked: str) -> None:
-    """Raise if a form for a password came, at a login's address or with next to nothing beside it."""
-    if not _PASSWORD.search(fetched.body) or _SIGN_IN.search(urlsplit(asked).path):
+    """Raise if a login page came: by its title, by its address, or as a password field with little else."""
+    if _SIGN_IN.search(urlsplit(asked).path):
         return
+    asks_a_password = _PASSWORD.search(fetched.body)
     came, fix = urlsplit(fetched.address), "Give it the site's cookie or key in `headers`."
-    if _SIGN_IN.search(came.path):
+    if asks_a_password and _SIGN_IN.search(came.path):
         raise SourceError("it leads to a login page.", fix)
-    if _is_a_bare_form(fetched.body):
+    if _LOGIN_TITLE.search(fetched.body[:PORTAL_BYTES]) or (
+        asks_a_password and _is_a_bare_form(fetched.body)
+    ):
         may_be_the_networks = came.scheme == "http"
         fixes = (fix, LOG_IN) if may_be_the_networks else (fix,)
         raise SourceError("a login page came in its place.", *fixes, transient=may_be_the_networks)
@@ -39,7 +48,7 @@ def refuse_sign_in(fetched: Fetched, asked: str) -> None:
 
 def _is_a_bare_form(page: bytes) -> bool:
     """Say whether a page has only a few words, and no number but a year, whatever its language."""
-    if len(page) > PORTAL_BYTES or not _HTML.search(page[:4096]):
+    if len(page) > PORTAL_BYTES or not _HTML.search(page[:4096]) or _SIDEBAR.search(page):
         return False
     words = _MARKUP.sub(b" ", page).split()
     return len(words) <= FORM_WORDS and not _FIGURE.search(b" ".join(words))

@@ -183,3 +183,17 @@ def test_a_login_page_in_a_providers_place_is_named_and_not_quoted(app, provider
     [check] = app.test_model(anyway=True).checks
     assert 'a web page, "Hotel Wi-Fi"' in check.problem and "<" not in check.problem
     assert "sign in" in check.fix
+
+
+@pytest.mark.parametrize("status", [302, 403, 511])
+def test_a_run_waits_for_free_behind_a_networks_login(
+    app, provider, daily, time_machine, monkeypatch, status
+):
+    monkeypatch.setattr("routines.agent.asking.FIRST_WAIT", 0.001)
+    provider.script = fail(status, headers={"location": "/login"}).but(body=b"<html><form>Room</form>")
+    ticks(app, time_machine, 1, minutes=10)
+    month = app.spending()
+    assert "sign in" in app.history()[0].message and month.spent_usd == month.kept_back_usd == 0
+    provider.script = "Hello."
+    ticks(app, time_machine, 1, minutes=15)
+    assert [run.output for run in app.history()] == ["Hello."]

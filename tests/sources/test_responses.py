@@ -92,6 +92,9 @@ async def test_a_login_form_is_not_taken_for_a_storys_article(read, site, home):
     [
         ("<h1>Hôtel du Parc</h1><form><input name=u><input type='password'></form>&#169; 2027", True),
         ("<form>パスワード <input type = password></form>", True),
+        ("<title>Log in | Acme</title><form><input type=email></form>" + "Our terms apply. " * 40, True),
+        ("<title>Sign in with a passkey, explained</title><p>It is easy.", False),
+        ("<p>Courts closed today.<div class=sidebar><form><input type=password></form></div>", False),
         ("<form><input type=password></form><p>Kettle $35", False),
         ("<form><input type=password></form><p>" + "News of the day. " * 20, False),
     ],

@@ -197,6 +197,7 @@ class Endpoint:
         """Put a failure into words, with what deals with it. `model` is the provider's own name for it."""
         row, fault, whole = self.provider, FAULTS[failure.fault], f"{self.provider.name}/{model}"
         pull = Action("Download it", shell=f"ollama pull {shlex.quote(model)}")
+        log_in = Action(f"If this network has a login page, sign in. Else check {self._address_setting}")
         fixes = {
             "key": self._key_fix,
             "workspace": self._variable_fix(row.workspace_env or "")
@@ -204,11 +205,8 @@ class Endpoint:
             else Action(f"Add that header to headers under {self._table}"),
             "credit": Action(f"Add credit, or raise the cap, at {row.billing_page or row.name}"),
             "address": Action(f"Check {self._address_setting}"),
-            "unknown": Action(
-                f"If this network has a login page, sign in. Else check {self._address_setting}"
-            )
-            if failure.is_a_page and failure.status < 300
-            else None,
+            "login": log_in,
+            "unknown": log_in if failure.is_a_page and failure.status < 300 else None,
             "price": Action("Raise the price that you gave it", "prices set", f"{whole} IN OUT")
             if whole in self.settings.config.prices
             else Action("Download the newest prices", "prices update"),

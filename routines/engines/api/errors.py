@@ -98,6 +98,7 @@ FAULTS = {
     "model": Fault("rejected", "has no such model for this account", OTHER_MODEL),
     "price": Fault("rejected", "has no host at the known price", OTHER_MODEL),
     "address": Fault("rejected", "has no API at this address"),
+    "login": Fault("unreachable", "didn't answer, and a login page may stand in the way"),
     "unknown": Fault("unknown", "gave no usable answer", FALLBACK),
 }
 _NO_SUCH_MODEL = re.compile(
@@ -111,6 +112,9 @@ _PROMPT_ALONE = re.compile(
     re.IGNORECASE,
 )
 _STATUSES = {
+    302: "login",
+    303: "login",
+    511: "login",
     401: "key",
     402: "credit",
     403: "key",
@@ -208,6 +212,8 @@ def read_failure(
     advice = headers.get("x-should-retry")
     if fault == "rejected" and advice == "true":
         fault = "busy"
+    if fault == "key" and is_a_page:
+        fault = "login"
     if provider.routes and meant == 404 and "price" in text:
         fault = "price"
     if fault == "busy" and wait is None:
