@@ -94,22 +94,24 @@ async def _ask_command(attempt: Attempt, routine: Routine) -> None:
     """Ask an `only_if` command before anything is read, so that a no loses nothing."""
     if not routine.only_if or routine.only_if.kind != "command" or attempt.checkpoint.get("said_yes"):
         return
+    subject = f"only-if:{mark_of(routine.name, routine.only_if.text)}"
     if refusal := await only_if.ask_command(routine, attempt.settings, attempt.run_id):
         if attempt.row and routine.when and not KINDS[routine.when.kind].events_keep:
             with attempt.write() as session:  # their moment will have passed by the next yes
                 take_events(session, attempt.run, unclaimed=True)
-        if attempt.row and refusal.suspect:
-            _tell_of_suspect_no(attempt, attempt.row, routine.only_if.text, refusal)
+        if attempt.row and refusal.is_suspect:
+            _tell_of_suspect_no(attempt, attempt.row, subject, refusal)
         raise only_if.skip(refusal.text)
     attempt.checkpoint["said_yes"] = True
-    attempt.save()
-
-
-def _tell_of_suspect_no(attempt: Attempt, row: RoutineRow, command: str, refusal: only_if.Refusal) -> None:
-    """Tell once of each kind of no that came with an error, as a command that has broken says no for ever."""
     with attempt.write() as session:
-        if facts.first_time(session, f"only-if:{mark_of(row.name, command, refusal.suspect)}"):
-            text = f"{refusal.text}\nIf that is a real no, do nothing: you won't be told of it again."
+        facts.TOLD.of(subject).forget(session)
+
+
+def _tell_of_suspect_no(attempt: Attempt, row: RoutineRow, subject: str, refusal: only_if.Refusal) -> None:
+    """Tell, once a streak, of a no that came with an error: a broken command says no for ever."""
+    with attempt.write() as session:
+        if facts.first_time(session, subject):
+            text = f"{refusal.text}\nIf that is a real no, do nothing. You are told again only after a yes."
             notice = Notice(text, (Action("Correct it", "edit", row.name),))
             alert(session, attempt.settings, row, f"{row.title} may have a broken only_if", notice)
 

@@ -5,6 +5,7 @@ import shutil
 import signal
 from dataclasses import replace
 from datetime import datetime, timedelta
+from pathlib import Path
 from typing import NamedTuple
 
 from routines.agent.job import Job
@@ -39,19 +40,22 @@ _CRASH = re.compile(
     | ^\ {4}at\ .*:\d+:\d+\)?$  # Node's traceback
     | ^[\w/.-]+:\ (?:unrecognized|invalid|illegal|unknown)\ option
     | \b[Ss]yntax\ error\b
+    | ^(?:Can't\ (?:locate|open\ perl\ script)|Undefined\ subroutine|Illegal\ division)\   # Perl
     """,
     re.MULTILINE | re.VERBOSE,
 )
 _SPEAKER = re.compile(r"^([\w/.-]{1,200}): ", re.MULTILINE)
-_ERROR = re.compile(r"(?<!Assertion)Error\b|\b(?:error|ERROR|fatal|panic)\b|Exception\b")
+_TESTS_FOR_A_FILE = ("ls", "stat", "rm", "mv", "mkdir", "rmdir")  # their complaint is how they say no
+_ERROR = re.compile(r"(?<!Assertion)Error\b|\b(?:error|ERROR|fatal|panic)\b|Exception\b|\bline \d")
+_CURL_GOT_NO_ANSWER = (5, 6, 7, 28, 35, 52, 56, 60)
 
 
 class Refusal(NamedTuple):
     """A command's no."""
 
     text: str
-    suspect: str | None
-    """Its status and the program or word in its errors, if those suggest that it broke."""
+    is_suspect: bool
+    """It may have broken."""
 
 
 def skip(why: str) -> Halt:
@@ -66,15 +70,20 @@ async def ask_command(routine: Routine, settings: Settings, run_id: str) -> Refu
     if not (done.status or done.fix):
         return None
     hide = hider_for(Source(kind="command", target=routine.only_if.text), settings)
-    complaint = hide(done.stderr).strip()[-COMPLAINT_READ:]
+    lines = hide(done.stderr).strip()[-COMPLAINT_READ:].replace("\r\n", "\n").split("\n")
+    complaint = "\n".join(line.rpartition("\r")[2] for line in lines)  # as a terminal shows a progress meter
     said = f"(exit status {done.status}){f': {complaint[-300:]}' if complaint else '.'}"
-    if done.fix or done.status < 0 or done.status in (*NOT_RUN, *_KILLED) or _CRASH.search(complaint):
+    if done.fix or done.status < 0 or done.status in (*NOT_RUN, *_KILLED) or _CRASH.search("\n".join(lines)):
         raise RoutinesError(
             f"The only_if command broke {said}", done.fix or Action("Correct it", "edit", routine.name)
         )
-    programs = (name for name in _SPEAKER.findall(complaint) if shutil.which(name, path=env.get("PATH")))
-    suspect = next(programs, None) or next(iter(_ERROR.findall(complaint)), None)
-    return Refusal(f"The only_if command said no {said}", suspect and f"{done.status}:{suspect}")
+    speakers = (name for name in _SPEAKER.findall(complaint) if Path(name).name not in _TESTS_FOR_A_FILE)
+    is_suspect = (
+        any(shutil.which(name, path=env.get("PATH")) for name in speakers)
+        or bool(_ERROR.search(complaint))
+        or (done.status in _CURL_GOT_NO_ANSWER and "curl" in routine.only_if.text)  # `-s` prints nothing
+    )
+    return Refusal(f"The only_if command said no {said}", is_suspect)
 
 
 async def check_in_words(job: Job, condition: str, read: str) -> str | None:

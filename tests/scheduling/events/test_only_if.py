@@ -65,6 +65,7 @@ BROKEN_LINES = (
         *((shell, script, "failed") for shell in ("sh", "bash") for script in BROKEN_LINES),
         ("sh", "echo 'Error: x\n    at main (/check.js:1:7)' >&2; exit 1", "failed"),
         ("sh", "echo 5 | awk '{ exit !($1 >) }'", "failed"),
+        *(("perl", script, "failed") for script in (None, "use Nope;", "nope();")),
         (sys.executable, "assert False\r\n", "nothing-to-do"),
         (sys.executable, "raise SystemExit('order 7: not found')", "nothing-to-do"),
         ("sh", "echo \"warning: No module named 'ujson'\" >&2; exit 1", "nothing-to-do"),
@@ -94,6 +95,9 @@ def test_a_token_typed_into_the_command_is_hidden_in_its_complaint(app, status):
         ("cat orders.json | grep -q new", 1),
         ("echo fatal: not a repository >&2; exit 128", 1),
         ("echo 'orders: none' >&2; exit 2", 0),
+        ("perl -e 'open(F, \"nope\") or die'", 1),
+        ("curl -sf --unix-socket nope.sock http://localhost/", 1),
+        ("ls inbox/*.pdf", 0),
         ("false", 0),
     ],
 )
@@ -103,6 +107,14 @@ def test_a_no_that_came_with_a_programs_error_is_told_once(app, tick, phone, com
         tick(hours=1)
     assert statuses(app) == ["nothing-to-do"] * 3
     assert ["routines edit watch" in each["message"] for each in phone()] == [True] * told
+
+
+def test_a_command_that_breaks_again_after_a_yes_is_told_again(app, tick, phone, tmp_path):
+    app.save("watch", routine(model="none", schedule="hourly", only_if={"command": "cat n"}), folder=tmp_path)
+    for is_there in (False, False, True, False):
+        (tmp_path / "n").touch() if is_there else (tmp_path / "n").unlink(missing_ok=True)
+        tick(hours=1)
+    assert sum("broken only_if" in each["title"] for each in phone()) == 2
 
 
 def test_a_no_keeps_what_the_command_complained_of(app):
