@@ -119,11 +119,15 @@ def names_a_secret(name: str) -> bool:
     return bool(_NAMES_A_SECRET.search(name))
 
 
-def secret_parts(value: str, *, also_words: bool = False) -> Iterator[str]:
+def secret_parts(
+    value: str, *, also_words: bool = False, looks_secret: Callable[[str], object] | None = None
+) -> Iterator[str]:
     """Yield the passwords and tokens of each address in a value, to be hidden wherever they stand.
 
     A password that is an ordinary word is given with what stands beside it, or alone too with `also_words`.
+    A part that no name marks is judged by `looks_secret`, or else by `is_token`.
     """
+    looks_secret = looks_secret or is_token
 
     def stands_alone(text: str) -> bool:
         return len(text) >= SHORTEST_SECRET and (also_words or not _WORD.fullmatch(text))
@@ -131,20 +135,25 @@ def secret_parts(value: str, *, also_words: bool = False) -> Iterator[str]:
     for scheme, userinfo, host, path, query in ADDRESS.findall(value):
         user, _, password = userinfo.partition(":")
         if password or (user and also_words):
-            yield base64.b64encode(unquote(userinfo).encode(errors="replace")).decode()  # as it is sent
+            yield as_sent(unquote(userinfo))
             yield (password or user) if stands_alone(password or user) else userinfo
         steps = list(map(_stem, path.split("/")))
         for before, step in zip(["", *steps], steps, strict=False):
-            if is_token(step) or (names_a_secret(before) and not _WORD.fullmatch(step)):
+            if looks_secret(step) or (names_a_secret(before) and not _WORD.fullmatch(step)):
                 yield from _with_its_tokens(step)
         for name, text in _PARAMETER.findall(query):
             if names_a_secret(name) and text:
                 yield from _with_its_tokens(text if stands_alone(text) else f"{name}={text}")
-            elif is_token(text) and "://" not in unquote(text):
+            elif looks_secret(text) and "://" not in unquote(text):
                 yield from _with_its_tokens(text)
         # A notification service's address may have a token where the host would be.
         hosts = [] if scheme.lower().startswith(("http", "postgres")) or "." in host else [host]
         yield from filter(is_token, [user, *hosts])
+
+
+def as_sent(login: str) -> str:
+    """Return `user:password` as HTTP's basic authentication sends it."""
+    return base64.b64encode(login.encode(errors="replace")).decode()
 
 
 def _with_its_tokens(text: str) -> list[str]:

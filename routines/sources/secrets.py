@@ -1,6 +1,5 @@
 """Finds what is secret in a source's settings, so that it is hidden however a server echoes it."""
 
-import base64
 import re
 from collections.abc import Iterator, Sequence
 
@@ -10,6 +9,7 @@ from routines.core.redaction import (
     SHORTEST_TOKEN,
     USUAL_WORD,
     Hider,
+    as_sent,
     is_a_time,
     is_token,
     names_a_secret,
@@ -19,7 +19,7 @@ from routines.core.redaction import (
     words_of,
 )
 from routines.core.settings import VARIABLE, Settings
-from routines.core.typed_secrets import typed_addresses, typed_values
+from routines.core.typed_secrets import typed_addresses, typed_logins, typed_values
 from routines.definition.keys import TIMES
 from routines.definition.parts import Source
 from routines.definition.source_kinds import KINDS
@@ -45,6 +45,7 @@ def hider_for(source: Source, settings: Settings) -> Hider:
                 )
     elif target == "command":
         secrets.update(part for each in typed_addresses(source.target) for part in secret_parts(each))
+        secrets.update(map(as_sent, typed_logins(source.target)))
         secrets.update(filter(is_token, typed_values(source.target)))  # a word would be hidden in its output
     return Hider(secrets | settings.hider.secrets, [*places, *settings.hider.places])
 
@@ -59,8 +60,7 @@ def _credentials(source: Source, settings: Settings) -> Iterator[str]:
     password = _filled(source.password or "", settings)
     yield password
     if password and source.user:
-        pair = f"{_filled(source.user, settings)}:{password}"
-        yield base64.b64encode(pair.encode(errors="replace")).decode()
+        yield as_sent(f"{_filled(source.user, settings)}:{password}")
     for name, written in source.headers.items():
         if names_a_secret(name):
             value = _filled(written, settings)

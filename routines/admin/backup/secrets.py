@@ -20,6 +20,11 @@ _HARMLESS_HEADERS = re.compile(r"accept.*|user-agent|content-type|.*-version", r
 _NAMED = re.compile(r"\$\{\w+\}")
 _ONLY_NAMES = re.compile(r"(?:\w+[ =])?(?:\$\{\w+\}\W?)+")  # such as `Bearer ${TOKEN}`
 _NAMED_LOGIN = re.compile(r"(?<=://)[^/]*\}@")
+_LONG_TOKEN = re.compile(
+    r"(?<![A-Za-z\d])(?:(?=[A-Za-z]*\d)(?=\d*[A-Za-z])[A-Za-z\d]{16}|[A-Za-z\d]{24}|[\da-f]{8}(?:-[\da-f]{4}){3})",
+    re.I,
+)
+"""A shorter one is likelier an article's or a product's id, and an address that is left out is lost."""
 _SECRET_BY_PLACE = re.compile(
     r"://(?:hc-ping\.com|ntfy\.sh)/.|[^/]/(?:\w+-)?(?:private|secret|token)[-_/=]?[^/.]{4}", re.I
 )
@@ -72,7 +77,8 @@ class Scrubber:
 
     def _address(self, address: str) -> str:
         typed = _NAMED.sub("", _NAMED_LOGIN.sub("", address))
-        if not (any(secret_parts(typed, also_words=True)) or _SECRET_BY_PLACE.search(typed)):
+        secrets = secret_parts(typed, also_words=True, looks_secret=_LONG_TOKEN.search)
+        if not (any(secrets) or _SECRET_BY_PLACE.search(typed)):
             return address
         host = host_of(address)
         # Names that are filled in for each run, such as ${LAST_RUN}, stay where they are.

@@ -1,0 +1,44 @@
+import pytest
+
+from routines.admin.backup.secrets import Scrubber
+from routines.core.redaction import as_sent
+from routines.core.settings import Settings
+from routines.definition.parts import Source
+from routines.sources.secrets import hider_for
+
+
+@pytest.mark.parametrize(
+    ("command", "secret"),
+    [
+        ("curl -su bob:Winter2026x https://example.org", "Winter2026x"),
+        ("curl -ubob:Autumn2026x https://example.org", "Autumn2026x"),
+        ("curl --user=bob:plainletters https://example.org", "plainletters"),
+        ("curl -u Cm7Lm29ZpT4vQx81: https://example.org", "Cm7Lm29ZpT4vQx81"),
+        ("curl -u 'bob:my long pass 9' https://example.org", "my long pass 9"),
+        ("""curl -d '{"user":"bob","password":"Maple2026x"}' https://example.org""", "Maple2026x"),
+        ("mysql -u root -pCedar2026x shop", "Cedar2026x"),
+    ],
+)
+def test_a_password_typed_into_a_command_is_left_out_of_a_backup(command, secret):
+    assert Scrubber("job", Settings()).prose(command) == command.replace(secret, "${ROUTINES_JOB_SECRET_1}")
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "date -u +%Y-%m-%dT%H:%M:%SZ",
+        "docker run -u 100000:100000 app",
+        'curl -u "bob:$PASSWORD" -u "$KEY:" https://bob:${PASSWORD}@example.org/?token=${TOKEN}',
+        "https://www.bbc.co.uk/news/articles/c4gz7k2m9xpo",
+        "https://example.org/products/kettle?variant=39000000000002",
+        "https://www.amazon.com/Kettle/dp/B07T1CH2HH",
+    ],
+)
+def test_what_only_resembles_a_secret_stays_in_a_backup(text, monkeypatch):
+    monkeypatch.delenv("PYTEST_CURRENT_TEST")  # an address in any variable counts as secret
+    assert Scrubber("job", Settings()).prose(text) == text
+
+
+def test_a_commands_login_is_hidden_as_it_is_sent():
+    hide = hider_for(Source(kind="command", target="curl -v -u bob:plainletters example.org"), Settings())
+    assert hide(f"Basic {as_sent('bob:plainletters')}") == "Basic [hidden]"
