@@ -16,6 +16,7 @@ if TYPE_CHECKING:
 
 _UNSEEN = "\u200b\u200c\u200d\u2060\ufeff"  # they come along when a value is pasted
 _CURLY_QUOTED = re.compile(r"[“„‘](.*)[”“’]")
+_SWALLOWED = re.compile(r"\n\s*(?:export )?(?:ROUTINES_\w+|\w+_API_KEY) ?=")
 _LOOSE_LINE = re.compile(r"""\b(\w+)\s*[=:]\s*["']?([^\s"']*[^\s"';])""")
 
 
@@ -23,7 +24,7 @@ def parse_env(text: str, file: Path) -> dict[str, str]:
     """Return the variables. A bad line is refused, as it may name the database, a proxy or a channel."""
     bindings = list(_bindings(text))
     for each in bindings:
-        if each.error or "\0" in each.original.string:  # it isn't quoted, as it may hold a secret
+        if _is_bad(each) or "\0" in each.original.string:  # it isn't quoted, as it may hold a secret
             written, first = each.original
             line = first + written.removesuffix(written.lstrip()).count("\n")
             raise InputError(
@@ -37,11 +38,16 @@ def salvage_env(text: str) -> dict[str, str]:
     """Return what can be read of the variables, also from bad lines and those in an open quote."""
     pairs: list[tuple[str | None, str | None]] = []
     for each in _bindings(text.replace("\0", "")):  # as UTF-16 leaves them, appended to UTF-8
-        if each.error:
+        if _is_bad(each):
             pairs += (pair for line in each.original.string.splitlines() for pair in _salvage_line(line))
         else:
             pairs.append((each.key, each.value))
     return _variables(pairs)
+
+
+def _is_bad(binding: "Binding") -> bool:
+    """Say whether it can't be parsed, or two stray quotes have made a value of the settings between them."""
+    return binding.error or bool(_SWALLOWED.search(binding.original.string.strip()))
 
 
 def _salvage_line(line: str) -> Iterator[tuple[str | None, str | None]]:

@@ -49,3 +49,11 @@ def test_the_doctor_names_a_bad_line(home, cli):
     (home / ".env").write_text("my shop token\n")
     done = cli("doctor")
     assert done.returncode and ".env, line 1" in done.stdout and "Traceback" not in done.stderr
+
+
+def test_two_stray_quotes_do_not_swallow_the_settings_between_them(tmp_path):
+    text = 'FOO="abc\nexport ROUTINES_NOTIFY_OK=json://example.org\nBAR=x"\n'
+    with pytest.raises(InputError, match="line 1"):
+        parse_env(text, tmp_path / ".env")
+    assert salvage_env(text)["ROUTINES_NOTIFY_OK"] == "json://example.org"
+    assert parse_env('PEM="-----\nabc==\n-----"\n', tmp_path / ".env") == {"PEM": "-----\nabc==\n-----"}
