@@ -21,7 +21,9 @@ class SpendingMethods(Service):
     def spending(self, *, read_plans: bool = True, most_routines: int | None = None) -> Spending:
         """Return the month's spending. With `read_plans`, programs are first asked for their windows."""
         from routines.service.spending import spending
+        from routines.spend import limits_copy
 
+        limits_copy.keep_if_behind(self.store, self.settings)
         if read_plans and (programs := self._programs_in_use()):
             from routines.service import models
 

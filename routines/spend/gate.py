@@ -55,6 +55,7 @@ class RoutineSpend:
         """Say whether an unattended run may start now. If the ledger can't be read, it may not."""
         model = _whole_name(engine, None)
         try:
+            limits_copy.keep_if_behind(self.store, self.settings)
             self.hold_back(self._routine(routine), model, self._billing(model))
         except Halt as halt:
             return Verdict(False, halt.outcome.guard, halt.outcome.message)

@@ -59,6 +59,10 @@ def test_spending_since_the_backup_counts_as_the_scheduler_last_saw_it(lose, app
     app.tick()
     lose(app)
     assert app.restore(file, agree=True).spent_usd == 3
+    lose(app)
+    assert app.restore(file, agree=True, spent="2").spent_usd == 3
+    lose(app)
+    assert "counts $3" in "".join(restore.salvage(app, "1"))
 
 
 @pytest.mark.parametrize(("stated", "counted"), [("2", 3.5), ("3", 3.5), ("5", 5.5)])
@@ -230,6 +234,12 @@ def test_a_request_before_the_next_tick_sees_an_old_copy(app, provider, put_back
     assert app.spending().spent_usd == pytest.approx(1 + run.cost.usd)
 
 
+def test_a_run_since_the_last_tick_is_not_forgotten_and_is_shown_at_once(app, provider, put_back_an_old_copy):
+    run = app.run("job")
+    put_back_an_old_copy()
+    assert app.spending().spent_usd == run.cost.usd > 0
+
+
 def test_a_running_scheduler_sees_an_old_copy_at_its_next_look(app, put_back_an_old_copy):
     scheduler = Scheduler(app.spend)
     wait_for(scheduler.start_due_runs())
@@ -281,6 +291,46 @@ def test_another_address_for_the_database_loosens_nothing(provider, postgres_ser
         assert (after.run("job").guard, provider.requests) == ("month", [])
         after.tick()
         assert (limits(after), after.spending().spent_usd) == ((1, 80), 1)
+
+
+def test_a_home_that_falls_back_to_the_file_that_it_moved_from_spends_no_more(
+    app, provider, phone, file, postgres_server, monkeypatch
+):
+    app.set_spending("6")
+    app.save("job", routine())
+    spend(app, 1)
+    app.backup(file)
+    monkeypatch.setenv("ROUTINES_DATABASE_URL", url := postgres_server.new_database())
+    with Routines() as moved:
+        moved.restore(file, agree=True)
+        spend(moved, 2)
+        moved.set_spending("3")
+        moved.tick()
+    assert phone() == []
+    monkeypatch.delenv("ROUTINES_DATABASE_URL")
+    monkeypatch.setenv("ROUTINES_DATABSE_URL", url)
+    with Routines() as back:
+        assert (back.run("job").guard, provider.requests) == ("month", [])
+        assert "ROUTINES_DATABSE_URL" in back.doctor()[0].problem
+        back.set_spending("9")
+        spend(back, 1)
+        back.tick()
+    assert sum("changed to its SQLite file" in each["message"] for each in phone()) == 1
+    monkeypatch.setenv("ROUTINES_DATABASE_URL", url)
+    with Routines() as mended:
+        assert (mended.spending().spent_usd, limits(mended)) == (4, (3, 80))
+
+
+def test_a_home_that_joins_a_database_in_use_brings_nothing_to_it(
+    app, new_home, postgres_server, monkeypatch
+):
+    home = str(app.settings.home)
+    app.set_spending("1")
+    new_home("theirs", url := postgres_server.new_database()).set_spending("100")
+    monkeypatch.setenv("ROUTINES_DATABASE_URL", url)
+    with Routines(home) as joined:
+        joined.tick()
+        assert limits(joined) == (100, 80)
 
 
 @pytest.fixture

@@ -1,9 +1,10 @@
 """Checks on what all routines share: the settings, the database, the month and the scheduler."""
 
+import difflib
 import os
 import shlex
 import shutil
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from datetime import timedelta
 
 from sqlmodel import Session, select
@@ -28,12 +29,14 @@ from routines.store.tables import RoutineRow
 SILENT_FOR = timedelta(minutes=16)  # a `tick` every quarter of an hour counts as a scheduler
 OUTDATED_FOR = timedelta(seconds=90)  # it shows life every minute
 LOW_DISK = 20_000_000  # bytes: about what one long run and the database's log need
+_DATABASE = "ROUTINES_DATABASE_URL"
 FIX = Action("Put it right", "doctor", "--fix")
 
 
 def of_files(settings: Settings) -> Iterator[Diagnosis]:
     try:
-        _ = settings.config, settings.env_names()
+        yield from _misspelt(settings.env_names())
+        _ = settings.config
     except InputError as error:
         yield passed_on("settings", "", error.notice, Action("Correct that file."))
     secrets = settings.env_file
@@ -47,6 +50,13 @@ def of_files(settings: Settings) -> Iterator[Diagnosis]:
     if settings.home.exists() and (free := shutil.disk_usage(settings.home).free) < LOW_DISK:
         text = f"The disk that holds {settings.home} is full or nearly so: {free // 1_000_000} MB are free."
         yield found("disk", text, Action("Free some space. Routines go on by themselves."))
+
+
+def _misspelt(names: Collection[str]) -> Iterator[Diagnosis]:
+    """Find a slip in the one name whose absence leads a home to other routines and another ledger."""
+    for name in () if _DATABASE in names else difflib.get_close_matches(_DATABASE, names, cutoff=0.9):
+        text = f"{name} means nothing, so this home uses its SQLite file."
+        yield found("settings", text, Action(f"Call it {_DATABASE}."))
 
 
 def unusable(service: Service, error: StoreError) -> Diagnosis:
@@ -73,6 +83,7 @@ def unusable(service: Service, error: StoreError) -> Diagnosis:
 def of_database(service: Service) -> list[Diagnosis]:
     with service.store.write() as session:  # only a write meets a lock or a full disk
         facts.WRITE_CHECKED.put(session, None)
+    limits_copy.keep_if_behind(service.store, service.settings)
     with service.store.read() as session:
         month = this_month(session)
         empty = limits_copy.empty_database(session, service.store)

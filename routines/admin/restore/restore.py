@@ -26,7 +26,7 @@ from routines.core.notice import Action, Notice
 from routines.core.view import View
 from routines.notify.two_way.hearing import lost_pairings
 from routines.service.base import Service, only_a_person
-from routines.spend import ledger, limits_copy, lost_spending, month, stored_limits
+from routines.spend import limits_copy, lost_spending, month, stored_limits
 from routines.spend.plan_guard import LOWEST_ROOM
 from routines.store import facts, health
 from routines.store.database import Store
@@ -74,7 +74,7 @@ def restore(
             with store.write() as session:
                 notes += renames.carry_spending(session, new_names)
                 last_seen = limits_copy.spending_ahead(session, service.store)
-                counted = lost_spending.count_at_least(session, last_seen if stated is None else stated)
+                counted = lost_spending.count_at_least(session, max(last_seen, stated or 0))
             if salvage and not salvage.ledger_whole and stated is None:
                 text = "What was spent after the backup may be missing. Look the month up at your providers."
                 count = Action("Count it", "restore", f"{shlex.quote(str(path))} --spent AMOUNT")
@@ -113,10 +113,10 @@ def salvage(service: Service, spent: str | float | None) -> list[str]:
     if not _is_damaged(service.store):
         raise InputError("The database is not damaged, so there is nothing to salvage.")
     with rebuilding(service.store) as kept, kept.store.write() as session:
-        known = ledger.spent(session, month.this_month(session).name)
+        known = lost_spending.count_at_least(session, limits_copy.spending_ahead(session, service.store))
         if stated is None and not kept.ledger_whole:
             raise InputError(
-                f"Only {money_text(known)} of this month's spending can be read, and there may be more.",
+                f"Only {money_text(known)} of this month's spending is known, and there may be more.",
                 Action("Look it up at your providers, then", "restore", "--salvage --spent AMOUNT"),
             )
         counted = lost_spending.count_at_least(session, stated)
