@@ -54,7 +54,7 @@ class Settings:
         return self if self._files_stamp() == self._stamp else Settings(self.home)
 
     def _files_stamp(self) -> list[tuple[int, int, int]]:
-        found = [path.stat() for path in (self.config_file, self.env_file) if path.exists()]
+        found = [path.stat() for path in (self.config_file, self.env_file) if os.access(path, os.F_OK)]
         return [(stat.st_ino, stat.st_mtime_ns, stat.st_size) for stat in found]
 
     def make_home(self) -> None:

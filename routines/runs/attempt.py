@@ -27,6 +27,7 @@ from routines.store.tables import RunRow, StepRow
 _OURS = (col(RunRow.id) == bindparam("run"), col(RunRow.owner) == bindparam("attempt"))
 _STOP_ASKED = select(RunRow.stop_asked).where(*_OURS)
 _CHANGE = update(RunRow).where(*_OURS)
+_CHANGE_UNLESS_STOPPED = _CHANGE.where(~col(RunRow.stop_asked))
 _ADD_STEP = insert(StepRow)
 _OUTLASTS_A_FRESH_START = ("version", "workspace", "said_yes")
 
@@ -91,13 +92,17 @@ class Attempt:
     def fence(self, session: Session) -> None:
         """Raise unless the run may go on, and save the steps that it has kept. Money is reserved next."""
         key = {"run": self.run_id, "attempt": self.owner}
+        if (
+            self._steps
+            and session.connection().execute(_CHANGE_UNLESS_STOPPED, key | self._values()).rowcount
+        ):
+            self._save_the_rest(session)
+            return
         stop_asked = session.connection().execute(_STOP_ASKED, key).scalar()
         if stop_asked is None:
             raise TakenOver
         if stop_asked:
             raise Halt(STOPPED)
-        if self._steps:
-            self._change(session, {})
 
     @contextlib.contextmanager
     def write(self, **changes: Any) -> Iterator[Session]:

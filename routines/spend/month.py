@@ -81,12 +81,12 @@ def zone(session: Session) -> ZoneInfo:
 
     The first reservation fixes it, so that travel or a second machine can't start a month early.
     """
-    return ZoneInfo(_fixed_zone(session) or clock.local_zone())
+    return ZoneInfo(session.connection().info.get("zone") or _read_zone(session) or clock.local_zone())
 
 
-def _fixed_zone(session: Session) -> str | None:
-    """Read it once a transaction: it never changes once it is there."""
-    session.info["zone"] = name = session.info.get("zone") or facts.ZONE.get(session)
+def _read_zone(session: Session) -> str | None:
+    """Read it, and keep it with the connection: it never changes once it is there."""
+    session.connection().info["zone"] = name = facts.ZONE.get(session)
     return name
 
 
@@ -96,7 +96,7 @@ def this_month(session: Session) -> Month:
 
 def fix_zone(session: Session) -> Month:
     """Return this month, and fix its zone, in a transaction that is about to count money."""
-    if not (name := _fixed_zone(session)):
+    if not (name := _read_zone(session)):
         facts.ZONE.put(session, name := clock.local_zone())
     return Month(clock.now().astimezone(ZoneInfo(name)))
 

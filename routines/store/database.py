@@ -66,7 +66,7 @@ class Store:
         place += [word for word in self.connection_arguments["options"].split() if "search_path" in word]
         return self.file.with_name(f".ledger-begun-{hashlib.sha256(repr(place).encode()).hexdigest()[:16]}")
 
-    @property
+    @cached_property
     def limits_copy(self) -> Path:
         """The file which holds a copy of this database's limits."""
         return self.begun.with_name(self.begun.name.replace("ledger-begun", "limits"))

@@ -40,14 +40,14 @@ def schedule_of(row: RoutineRow) -> "Schedule | None":
     from routines.definition.schedule.parse import parse_schedule
     from routines.definition.time_off import Ending
 
-    words = routine_of(row).schedule
+    words = as_written(row.name, row.text, row.folder).schedule
     schedule = parse_schedule(words, ZoneInfo(row.timezone), row.anchor) if words else None
     return Ending((schedule,), row.anchor, row.ends_at) if schedule and row.ends_at else schedule
 
 
 def is_urgent(row: RoutineRow) -> bool:
     try:
-        return routine_of(row).urgent
+        return as_written(row.name, row.text, row.folder).urgent
     except InputError:
         return False
 
@@ -55,6 +55,6 @@ def is_urgent(row: RoutineRow) -> bool:
 def channels_of(row: RoutineRow) -> tuple[str, ...] | None:
     """Return where its news goes. That of a routine which can't be read goes to every channel."""
     try:
-        return routine_of(row).notify
+        return as_written(row.name, row.text, row.folder).notify
     except InputError:
         return None
