@@ -83,9 +83,10 @@ class Model:
         return tokens - prompt > compaction.space_for_steps(capacity, prompt)
 
     async def _fit(self) -> None:
-        if self.capacity == 0:
-            return
-        quote = await self._find_capacity() if self.capacity is None else self.quote()
+        self.own_window = await self.engine.context_window() if self.capacity is None else self.own_window
+        if self.capacity == 0 or not (self.own_window or self.job.journal.messages[1:]):
+            return  # a prompt alone can't be shortened
+        quote = self._find_capacity() if self.capacity is None else self.quote()
         while quote and self.capacity and self._is_full(quote.input_estimate, self.capacity):
             if not await self._compact():
                 break
@@ -97,9 +98,9 @@ class Model:
             fixes = self._shorter(), Action("Or start its server with a larger context")
             raise Halt(failed(f"The prompt, about {tokens:,} tokens, doesn't fit {window}.", *fixes))
 
-    async def _find_capacity(self) -> Quote | None:
+    def _find_capacity(self) -> Quote | None:
         """Set the capacity, and return the quote that this took. With no known window there is none."""
-        self.own_window, price = await self.engine.context_window(), self.engine.price
+        price = self.engine.price
         if not (window := self.own_window or (price and price.context_window)):
             self.capacity = 0
             return None

@@ -61,6 +61,12 @@ def client(settings: Settings | None = None) -> httpx.AsyncClient:
     return clients[settings.home]
 
 
+def warm_up() -> None:
+    """Load what a first request would wait for: httpx's transport, and the certificates."""
+    with contextlib.suppress(OSError):  # that request says what is wrong with them
+        httpx.AsyncHTTPTransport(verify=tls())
+
+
 async def close() -> None:
     for each in _clients.pop(asyncio.get_running_loop(), {}).values():
         await each.aclose()

@@ -139,7 +139,7 @@ def warm_up(service: Service) -> None:
         for model in filter(None, {*models, service.settings.default_model}):
             with contextlib.suppress(RoutinesError):  # its run will say so
                 find_price(service.settings, model)
-        http.client(service.settings)
+    http.warm_up()
     anyio.current_time()  # loads what httpx connects with
     memory.settle()
 
