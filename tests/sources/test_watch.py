@@ -138,6 +138,9 @@ async def test_another_products_price_is_no_drop_and_hides_none(watch, site, pri
         (None, shown(49), stated(35)),
         (None, "<nav>Cart $0.00</nav><p>49,00 €", "<nav>Cart $0.00</nav><p>35,00 €"),
         (None, "<p>Sold out</p>Bundle $59", shown(35)),
+        (None, "<p>Loppuunmyyty</p>Mug $6.99", shown(35)),
+        (".price", shown(49), f"<div class=old-price>{shown(49)}</div>{shown(35)}"),
+        (".amount", "<b class=amount>$49</b>", "<del><b class=amount>$49</b></del><b class=amount>$35</b>"),
         (None, f"<nav>Hide out of stock, cart $12</nav>{shown(49)}", f"<nav>Out of stock</nav>{shown(35)}"),
         (".price", f"<p>Red: sold out</p>{shown(49)}", f"<p>Red: sold out</p>{shown(35)}"),
         *(

@@ -12,7 +12,7 @@ from routines.sources.formats.changes import changes
 from routines.sources.formats.excerpt import Excerpt, Rules, excerpt
 from routines.sources.formats.html import layout, parse, visible_parts
 from routines.sources.formats.page_text import Blank, page_text, price_text
-from routines.sources.formats.prices import is_below
+from routines.sources.formats.prices import has_doubled, is_below
 from routines.sources.formats.products import DOUBTFUL, is_anothers, price_gone
 from routines.sources.formats.timestamps import is_current, outline, upgraded
 from routines.sources.text import cut, printable
@@ -66,8 +66,9 @@ def next_version(
             raise price_gone(text)
         if last and last.basis:
             return last
-    back_on_sale = last and last.basis == DOUBTFUL != basis  # what was told may have been another's price
-    news, told = None, last and last.below and not back_on_sale
+    news, told = None, False
+    if last and last.below and threshold is not None:  # what was told may have been another's price
+        told = not (last.basis == DOUBTFUL != basis or has_doubled(text, last.text, threshold))
     if threshold is None and last and summary != before:
         news = _diff(last.text, compared)
     elif below and not told:

@@ -1,5 +1,6 @@
 """Whether the number on a page is under a threshold, however the page writes it."""
 
+import contextlib
 import re
 import unicodedata
 from decimal import Decimal
@@ -55,6 +56,7 @@ _BETWEEN_PRICES = re.compile(
 )
 NOT_ON_SALE = re.compile(
     r"\b(?:sold out|out of stock|unavailable|not available|no longer available|discontinued|coming soon"
+    r"|not in stock|back soon|waitlist|has sold|slutsåld|udsolgt|utsolgt|niedostępny"
     r"|when (?:it.{1,3} )?(?:back in stock|available)|ausverkauft|nicht (?:mehr )?(?:lieferbar|verfügbar)"
     r"|agotado|no disponible|esgotado|rupture de stock|épuisé|indisponible|esaurito|uitverkocht)\b|売り切れ",
     re.IGNORECASE,
@@ -62,7 +64,26 @@ NOT_ON_SALE = re.compile(
 
 
 def is_below(text: str, threshold: Decimal, before: str = "") -> bool:
-    """Say whether the page's number is under the threshold, or raise where its numbers disagree.
+    """Say whether the page's number is under the threshold, or raise where its numbers disagree."""
+    verdicts = {value < threshold for value in _values(text, threshold, before)}
+    if len(verdicts) > 1:
+        several = _numbers(text)[1:]
+        fix = _NARROW if several else "Set `below` nearer to the number, which shows how it is meant."
+        raise SourceError(f'"{one_line(text, 80)}" can be read as under {threshold} or over it.', fix)
+    return True in verdicts
+
+
+def has_doubled(text: str, before: str, threshold: Decimal) -> bool:
+    """Say whether a price is now over twice what it was, so that the earlier one may have been another's."""
+    if not (_has_money(text) and _has_money(before)):
+        return False
+    with contextlib.suppress(SourceError, ValueError):  # an earlier release read it in another way
+        return min(_values(text, threshold, "")) > 2 * max(_values(before, threshold, "")) > 0
+    return False
+
+
+def _values(text: str, threshold: Decimal, before: str) -> list[Decimal]:
+    """Return every way in which the page's number can be read.
 
     Prices come before other numbers, in the first currency named. Struck-out and former prices don't count,
     nor does a price of zero, which is how shops show that there is none. No other number stands in for a
@@ -82,11 +103,7 @@ def is_below(text: str, threshold: Decimal, before: str = "") -> bool:
     has_price = (first and numbers) or _NUMBER.fullmatch(text.strip())
     if not has_price and (NOT_ON_SALE.search(text) or (not first and _had_price(before))):
         raise SourceError(f'there is no price in "{one_line(text, 80)}".', _LOOK)
-    verdicts = {value < threshold for number in numbers for value in _readings(number, first, threshold)}
-    if len(verdicts) > 1:
-        fix = _NARROW if numbers[1:] else "Set `below` nearer to the number, which shows how it is meant."
-        raise SourceError(f'"{one_line(text, 80)}" can be read as under {threshold} or over it.', fix)
-    return True in verdicts
+    return [value for number in numbers for value in _readings(number, first, threshold)]
 
 
 def _without_former(prices: dict[re.Match[str], Decimal]) -> list[re.Match[str]]:

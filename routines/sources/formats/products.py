@@ -15,6 +15,7 @@ _OTHERS = re.compile(
     r"|complete.(?:the|your).(?:set|look)|(?:pairs|goes).(?:well|great|with)|mini.?cart",
     re.IGNORECASE,
 )
+_FORMER_PRICES = ".old-price, .was-price, del .amount"  # Magento's and WooCommerce's
 _HEADINGS = ("h2", "h3", "h4", "h5", "h6")
 
 
@@ -30,6 +31,8 @@ def drop_other_products(root: Any) -> None:
             others = [node] if node not in own and (_is_a_menu(node) or _OTHERS.search(names)) else []
         for each in others:
             each.set("hidden", "")
+    for node in root.cssselect(_FORMER_PRICES):
+        node.set("hidden", "")
 
 
 def _is_a_menu(node: Any) -> bool:
