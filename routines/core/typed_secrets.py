@@ -14,7 +14,7 @@ _LOGIN = re.compile(
     re.VERBOSE,
 )
 _VARIABLE = re.compile(r":\$|^\$.*:$")
-_WORD = r"(?:key|token|secret|passw(?:or)?d|pass|auth|signature|sig|appid)"
+_WORD = r"(?:(?<!sort_)key|token|secret|passw(?:or)?d|pass|auth|signature|sig|appid)"
 _VALUE = r"(?P<secret>[\w+/.~!@#%^*-][^\s\"'`,;&|)}\]]{5,})"
 _IN_TEXT = [
     re.compile(pattern)
@@ -23,8 +23,8 @@ _IN_TEXT = [
         rf"(?i:{_WORD})=[\"']?{_VALUE}",
         rf"(?i:(?<!\w)--?[\w-]{{0,20}}{_WORD})[\"']?(?:,? +|\n *- +)[\"']?{_VALUE}",
         rf"(?i:{_WORD}[\"']?(?::| is)) +[\"']?(?=[^\s\"']*\d){_VALUE}",
-        rf"(?i:{_WORD})\\?\":\\?\"(?=[^\s\"]*\d)(?P<secret>[^\s\"$\\]{{6,}})",
-        rf"\b(?:mysql|mariadb)[^\n|;&]{{0,200}} -p[\"']?{_VALUE}",
+        rf"(?i:{_WORD})\":\"(?=[^\s\"]*\d)(?P<secret>[^\s\"$\\]{{6,}})",
+        rf"\b(?:mysql|mariadb)[^\n]{{0,500}} -p[\"']?{_VALUE}",
         r"\b(?P<secret>(?:sk|xai|xox[a-z]|glpat|gh[pousr]|github_pat|whsec|hf)[-_][\w-]{12,}|(?:AKIA|AIza)[\w-]{16,})",
     )
 ]
@@ -44,6 +44,7 @@ def typed_logins(text: str) -> list[str]:
 
 def typed_values(text: str) -> Iterator[str]:
     """Yield each value that a name, an option or a vendor's prefix marks as a secret."""
+    text = text.replace('\\"', '"')  # as YAML or JSON writes a quote inside quotes
     marked = [found["secret"] for pattern in _IN_TEXT for found in pattern.finditer(text)]
     marked += (value for name, value in _ARGUMENT.findall(text) if names_a_secret(name) and is_token(value))
     logins = (login.partition(":") for login in typed_logins(text))

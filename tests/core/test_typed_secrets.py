@@ -16,6 +16,8 @@ from routines.sources.secrets import hider_for
         ("curl -u Cm7Lm29ZpT4vQx81: https://example.org", "Cm7Lm29ZpT4vQx81"),
         ("curl -u 'bob:my long pass 9' https://example.org", "my long pass 9"),
         ("""curl -d '{"user":"bob","password":"Maple2026x"}' https://example.org""", "Maple2026x"),
+        ("mysql -e 'select 1;' -uroot -pBay2026xD shop", "Bay2026xD"),
+        (r'command: "curl -u \"bob:Fir2026xD\" example.org"', "Fir2026xD"),
         ("mysql -u root -pCedar2026x shop", "Cedar2026x"),
     ],
 )
@@ -31,6 +33,7 @@ def test_a_password_typed_into_a_command_is_left_out_of_a_backup(command, secret
         'curl -u "bob:$PASSWORD" -u "$KEY:" https://bob:${PASSWORD}@example.org/?token=${TOKEN}',
         "https://www.bbc.co.uk/news/articles/c4gz7k2m9xpo",
         "https://example.org/products/kettle?variant=39000000000002",
+        "https://example.org/search?zip_code=94110&hash=item5d&sort_key=created_at",
         "https://www.amazon.com/Kettle/dp/B07T1CH2HH",
     ],
 )

@@ -20,6 +20,7 @@ _HARMLESS_HEADERS = re.compile(r"accept.*|user-agent|content-type|.*-version", r
 _NAMED = re.compile(r"\$\{\w+\}")
 _ONLY_NAMES = re.compile(r"(?:\w+[ =])?(?:\$\{\w+\}\W?)+")  # such as `Bearer ${TOKEN}`
 _NAMED_LOGIN = re.compile(r"(?<=://)[^/]*\}@")
+_MOSTLY_HARMLESS = re.compile(r"(?<=[?&])(?:[\w-]*(?:code|hash)|sort.?key)(?==)", re.I)  # names of parameters
 _LONG_TOKEN = re.compile(
     r"(?<![A-Za-z\d])(?:(?=[A-Za-z]*\d)(?=\d*[A-Za-z])[A-Za-z\d]{16}|[A-Za-z\d]{24}|[\da-f]{8}(?:-[\da-f]{4}){3})",
     re.I,
@@ -77,6 +78,7 @@ class Scrubber:
 
     def _address(self, address: str) -> str:
         typed = _NAMED.sub("", _NAMED_LOGIN.sub("", address))
+        typed = _MOSTLY_HARMLESS.sub("", typed)
         secrets = secret_parts(typed, also_words=True, looks_secret=_LONG_TOKEN.search)
         if not (any(secrets) or _SECRET_BY_PLACE.search(typed)):
             return address
