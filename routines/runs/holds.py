@@ -29,6 +29,8 @@ def as_held(run: RunRow, row: RoutineRow | None, outcome: Outcome) -> Outcome:
         if run.has_work:
             return replace(outcome, waits_for="person", wake_at=None).with_notice(_work_is_kept(run))
         by_a_guard = outcome.waits_for in ("month", "plan")
+        if by_a_guard and row and run.trigger == "manual":
+            outcome = outcome.with_notice(Notice("This run was asked for by hand, so it won't go by itself."))
         return replace(outcome, status="skipped" if by_a_guard else "failed", waits_for=None, wake_at=None)
     if outcome.waits_for == "source" and is_too_late(run, row):
         return replace(outcome, status="failed", waits_for=None)
