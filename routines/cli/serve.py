@@ -73,8 +73,8 @@ def serve(port: int, host: str, no_web: bool) -> None:
         if not no_web:
             page = stack.enter_context(listening(service, host, port))
             port, ready = page.port, f"Running routines at {page.address}\n  Sign in:  {page.link}"
-        upgraded = serving.serve(service, lambda: click.echo(ready), lambda: listen(service))
-    if upgraded:
+        must_restart = serving.serve(service, lambda: click.echo(ready), lambda: listen(service))
+    if must_restart:
         restart(*(() if port == asked_port else ("--port", str(port))))
 
 

@@ -27,6 +27,6 @@ def worker(queues: tuple[str, ...], concurrency: int | None) -> None:
 
     log_to_stderr(service := get_service())
     with service, sounding_the_alarm(service):
-        upgraded = work(service, queues, concurrency, on_ready)
-    if upgraded:
+        must_restart = work(service, queues, concurrency, on_ready)
+    if must_restart:
         restart()

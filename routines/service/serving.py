@@ -15,6 +15,7 @@ from routines.definition.file.parse import parse_routine
 from routines.scheduling import alarm, reloading, serving, upgrade
 from routines.scheduling.due import ALIVE_EVERY, Scheduler
 from routines.scheduling.jobs import OnFault, Work
+from routines.scheduling.moving import MoveWatch
 from routines.scheduling.timer import Timer
 from routines.service import memory
 from routines.service.base import Service, only_a_person
@@ -76,12 +77,13 @@ def stay_up(
     on_fault: OnFault,
     on_ready: Callable[[], None],
 ) -> bool:
-    """Do the work of `serve` or `worker`, beside the jobs that both have. Say whether an upgrade ended it."""
+    """Do the work of `serve` or `worker`, beside the jobs that both have. Say whether it is to restart."""
 
     async def until_stopped() -> bool:
         stop, timer = Stop(), Timer(on_fault)
-        watch = upgrade.UpgradeWatch(service.store, service.settings, stop)
-        timer.every(upgrade.LOOK_SECONDS, watch.look)
+        watches = [each(service.store, service.settings, stop) for each in (upgrade.UpgradeWatch, MoveWatch)]
+        for watch in watches:
+            timer.every(upgrade.LOOK_SECONDS, watch.look)
         timer.every(memory.EVERY_SECONDS, memory.Tidier(service.store.renew_connections).look)
         warm_up(service)
         on_ready()
@@ -89,7 +91,7 @@ def stay_up(
             await work(timer, stop)
         finally:
             await http.close()
-        return watch.found and not stop.signalled
+        return any(watch.found for watch in watches) and not stop.signalled
 
     return asyncio.run(until_stopped())
 

@@ -106,3 +106,16 @@ def test_serve_does_not_restart_into_a_release_that_cannot_be_loaded(app, phone,
     gain_a_migration(source)
     assert "can't be loaded" in eventually(phone)[0]["message"]
     assert server.process.poll() is None and "Restarting" not in server.log.read_text()
+
+
+def test_serve_follows_its_home_to_another_database(app, serve, postgres_server, tmp_path):
+    app.save("job", routine(model="none"))
+    server = serve()
+    app.backup(file := tmp_path / "backup")
+    app.settings.set_env("ROUTINES_DATABASE_URL", postgres_server.new_database())
+    with routines.Routines() as moved:
+        moved.restore(file, agree=True)
+        moved.save("later", routine(model="none"))
+    assert eventually(lambda: "moved to another database" in server.log.read_text())
+    assert any(server.process.stdout.readline().split()[-1] == server.address for _ in range(2))
+    assert server.api.get("/api/routines/later").status_code == 200
