@@ -1,7 +1,7 @@
 """Holds a database to the home's copy of the limits, so that a lost, old or other one never loosens them."""
 
 import contextlib
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 from weakref import WeakSet
 
@@ -13,7 +13,8 @@ from routines.core.settings import Settings
 from routines.notify.outbox import enqueue, tell_once
 from routines.spend import ledger, limits_file, lost_spending, stored_limits
 from routines.spend.limits_file import Copy
-from routines.spend.month import this_month
+from routines.spend.month import month_limit, this_month
+from routines.spend.stored_limits import Name
 from routines.store import facts
 from routines.store.database import Store, after_commit
 from routines.store.tables import LedgerRow, LimitRow, RoutineRow
@@ -78,15 +79,19 @@ def spending_ahead(session: Session, store: Store) -> Money:
 
 def catch_up(session: Session, store: Store, settings: Settings) -> None:
     """Make good what an old or another database lacks. It is called before money is reserved."""
-    if (copy := _copy_ahead(session, store)) and _tighten(session, copy):
-        text = f"An older copy of the database was put back. {_how_it_stands(session)}"
-        notice = Notice(text, (Action("Check it", "spending"),))
-        enqueue(session, settings, "The database is an old one", notice)
+    if copy := _copy_ahead(session, store):
+        tightened = _tighten(session, copy, stored_limits.DEFAULTS | copy.limits)
+        if _count(session, copy) or tightened:
+            text = f"An older copy of the database was put back. {_how_it_stands(session)}"
+            notice = Notice(text, (Action("Check it", "spending"),))
+            enqueue(session, settings, "The database is an old one", notice)
     if store in _settled:
         return
     if left := _left_for_this(session, store):
         file, copy = left
-        _tighten(session, copy)
+        if copy.set_at >= (facts.LIMITS_SET.get(session) or 0):  # else those here are the later word
+            _tighten(session, copy, copy.limits)
+        _count(session, copy)
         text = f"This home has changed to {_name(store)}. {_how_it_stands(session)}"
         key = f"another-database:{file.stat().st_mtime // 3600:.0f}"
         tell_once(session, settings, key, "Routines uses another database", Notice(text, _FIXES))
@@ -114,26 +119,33 @@ def _left_for_this(session: Session, store: Store) -> tuple[Path, Copy] | None:
     return None if in_use and not store.limits_copy.exists() else (file, copy)
 
 
-def _tighten(session: Session, copy: Copy) -> bool:
-    """Tighten the database to the copy, and say whether it was looser."""
+def _tighten(session: Session, copy: Copy, limits: Mapping[Name, int | None]) -> bool:
+    """Tighten the database to those limits and the copy's pause, and say whether it was looser."""
     looser, kept_paused = False, facts.KEPT_PAUSED.get(session)
-    for name, value in (stored_limits.DEFAULTS | copy.limits).items():
+    for name, value in limits.items():
         if value is not None and ((now := stored_limits.get(session, name)) is None or now > value):
             stored_limits.put(session, name, value)
             looser = True
     if paused := max(copy.kept_paused or "", kept_paused or ""):
         facts.KEPT_PAUSED.put(session, paused)
         looser |= paused != kept_paused
-    if copy.month == this_month(session).name and ledger.spent(session, copy.month) < copy.spent:
-        lost_spending.count_at_least(session, copy.spent)
-        looser = True
+    if looser:
+        facts.LIMITS_SET.put(session, copy.set_at)  # no person has set them now
     return looser
 
 
+def _count(session: Session, copy: Copy) -> bool:
+    """Raise the month to the copy's total, and say whether it was lower."""
+    if lower := copy.month == this_month(session).name and ledger.spent(session, copy.month) < copy.spent:
+        lost_spending.count_at_least(session, copy.spent)
+    return lower
+
+
 def _how_it_stands(session: Session) -> str:
+    spent, limit = ledger.spent(session, this_month(session).name), month_limit(session)
+    of = "with no limit" if limit is None else f"of a limit of {money_text(limit)}"
     return (
-        "The limits are no looser than before, and the month counts "
-        f"{money_text(ledger.spent(session, this_month(session).name))}. "
+        f"The month counts {money_text(spent)} {of}. "
         "Routines, with their own limits, are only as this database has them."
     )
 

@@ -20,6 +20,7 @@ class Copy(BaseModel):
 
     limits: dict[Name, NonNegativeInt | None]
     """Those that the person has set."""
+    set_at: float = 0
     kept_paused: str | None
     month: str
     spent: NonNegativeInt
@@ -56,6 +57,7 @@ def write(session: Session, store: Store) -> None:
     old, month, number = read(store.limits_copy), this_month(session).name, facts.COPIES.get(session) or 0
     copy = Copy(
         limits={row.name: row.value for row in session.exec(select(LimitRow))},
+        set_at=facts.LIMITS_SET.get(session) or 0,
         kept_paused=facts.KEPT_PAUSED.get(session),
         month=month,
         spent=max(ledger.spent(session, month), 0),

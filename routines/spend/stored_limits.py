@@ -5,6 +5,7 @@ from typing import Literal, TypeAlias
 from sqlalchemy import ColumnElement, case
 from sqlmodel import Session, select
 
+from routines.core import clock
 from routines.core.money import DOLLAR
 from routines.store import facts
 from routines.store.tables import LimitRow
@@ -33,5 +34,6 @@ def put(session: Session, name: Name, value: int | None) -> None:
     row.value, row.revision = value, row.revision + 1
     session.add(row)
     session.flush()
+    facts.LIMITS_SET.put(session, clock.now().timestamp())
     if name == "month":
         facts.KEPT_PAUSED.forget(session)

@@ -321,6 +321,21 @@ def test_a_home_that_falls_back_to_the_file_that_it_moved_from_spends_no_more(
         assert (mended.spending().spent_usd, limits(mended)) == (4, (3, 80))
 
 
+@pytest.mark.parametrize("before", ["100", "2"])
+def test_a_look_at_another_database_lowers_no_limit(new_home, postgres_server, monkeypatch, before):
+    monkeypatch.setenv("ROUTINES_DATABASE_URL", url := postgres_server.new_database())
+    with Routines() as first:
+        first.set_spending(before)
+    monkeypatch.delenv("ROUTINES_DATABASE_URL")
+    with Routines() as slipped:
+        assert limits(slipped) == (min(int(before), 20), 80)
+    if before == "2":
+        new_home("theirs", url).set_spending("100")
+    monkeypatch.setenv("ROUTINES_DATABASE_URL", url)
+    with Routines(first.settings.home) as mended:
+        assert limits(mended) == (100, 80)
+
+
 def test_a_home_that_joins_a_database_in_use_brings_nothing_to_it(
     app, new_home, postgres_server, monkeypatch
 ):
