@@ -91,14 +91,11 @@ class Attempt:
 
     def fence(self, session: Session) -> None:
         """Raise unless the run may go on, and save the steps that it has kept. Money is reserved next."""
-        key = {"run": self.run_id, "attempt": self.owner}
-        if (
-            self._steps
-            and session.connection().execute(_CHANGE_UNLESS_STOPPED, key | self._values()).rowcount
-        ):
+        key, execute = {"run": self.run_id, "attempt": self.owner}, session.connection().execute
+        if self._steps and execute(_CHANGE_UNLESS_STOPPED, key | self._values()).rowcount:
             self._save_the_rest(session)
             return
-        stop_asked = session.connection().execute(_STOP_ASKED, key).scalar()
+        stop_asked = execute(_STOP_ASKED, key).scalar()
         if stop_asked is None:
             raise TakenOver
         if stop_asked:

@@ -48,7 +48,7 @@ def token(service: Service) -> str:
 
 
 def serve(service: Service, on_ready: Callable[[], None], listen: Work | None = None) -> bool:
-    """Do what is due, and `listen` beside it, until a signal or an upgrade. Say if it was an upgrade."""
+    """Do what is due, and `listen` beside it, until a signal or a restart. Say if it is a restart."""
     only_a_person()
     scheduler = Scheduler(service.spend)
     if service.store.url:

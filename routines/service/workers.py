@@ -22,7 +22,7 @@ FOLLOW_SECONDS = 0.25
 def work(
     service: Service, queues: Sequence[str], concurrency: int | None, on_ready: Callable[[list[str]], None]
 ) -> bool:
-    """Run what is queued until SIGTERM or SIGINT, or until an upgrade. Say whether it was an upgrade."""
+    """Run what is queued until SIGTERM or SIGINT, or until a restart. Say whether it is a restart."""
     from routines.service.serving import stay_up, wait_until_mended
 
     only_a_person()

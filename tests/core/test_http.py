@@ -1,6 +1,8 @@
 """The client that a process shares."""
 
 import asyncio
+import subprocess
+import sys
 
 from routines.core import http
 from routines.testing.server import Response, Server
@@ -30,3 +32,17 @@ async def test_requests_in_turn_share_one_connection_and_a_second_burst_opens_no
         await http.close()
         server.stop()
     assert lines[0] == lines[1]
+
+
+def test_after_a_warm_up_the_first_request_has_nothing_to_load(site):
+    code = f"""
+import anyio, sys
+from routines.core import http
+async def main():
+    http.warm_up()
+    loaded = set(sys.modules)
+    await http.client().get("{site.url}")
+    print(sorted(name for name in set(sys.modules) - loaded if name.startswith(("httpcore", "h11"))))
+anyio.run(main)
+"""
+    assert subprocess.check_output([sys.executable, "-c", code], text=True) == "[]\n"
