@@ -16,6 +16,8 @@ _LOGIN = re.compile(
 _VARIABLE = re.compile(r":\$|^\$.*:$")
 _WORD = r"(?:(?<!sort_)key|token|secret|passw(?:or)?d|pass|auth|signature|sig|appid)"
 _VALUE = r"(?P<secret>[\w+/.~!@#%^*-][^\s\"'`,;&|)}\]]{5,})"
+_QUOTED = r"(?P<quote>[\"'])(?P<secret>[^\n\"'$][^\n\"']{5,200})(?P=quote)"
+_MYSQL = r"\b(?:mysql|mariadb)[\s\S]{0,500}?\s-p"
 _IN_TEXT = [
     re.compile(pattern)
     for pattern in (
@@ -24,7 +26,8 @@ _IN_TEXT = [
         rf"(?i:(?<!\w)--?[\w-]{{0,20}}{_WORD})[\"']?(?:,? +|\n *- +)[\"']?{_VALUE}",
         rf"(?i:{_WORD}[\"']?(?::| is)) +[\"']?(?=[^\s\"']*\d){_VALUE}",
         rf"(?i:{_WORD})\":\"(?=[^\s\"]*\d)(?P<secret>[^\s\"$\\]{{6,}})",
-        rf"\b(?:mysql|mariadb)[^\n]{{0,500}} -p[\"']?{_VALUE}",
+        rf"{_MYSQL}[\"']{{0,2}}{_VALUE}",
+        rf"(?:{_MYSQL}|(?i:--[\w-]{{0,20}}{_WORD})[= ]){_QUOTED}",
         r"\b(?P<secret>(?:sk|xai|xox[a-z]|glpat|gh[pousr]|github_pat|whsec|hf)[-_][\w-]{12,}|(?:AKIA|AIza)[\w-]{16,})",
     )
 ]
@@ -49,5 +52,7 @@ def typed_values(text: str) -> Iterator[str]:
     marked += (value for name, value in _ARGUMENT.findall(text) if names_a_secret(name) and is_token(value))
     logins = (login.partition(":") for login in typed_logins(text))
     marked += (each for user, _, password in logins if len(each := password or user) >= SHORTEST_SECRET)
+    starts = {each.partition(" ")[0] for each in marked if " " in each}
+    marked = [each for each in marked if each not in starts]  # the first word of a passphrase
     # A path or an address only says where the secret is.
     yield from (each.rstrip(".") for each in marked if not re.match(r"[./~]|\w+://", each))

@@ -46,7 +46,8 @@ def hider_for(source: Source, settings: Settings) -> Hider:
     elif target == "command":
         secrets.update(part for each in typed_addresses(source.target) for part in secret_parts(each))
         secrets.update(map(as_sent, typed_logins(source.target)))
-        secrets.update(filter(is_token, typed_values(source.target)))  # a word would be hidden in its output
+        typed = typed_values(source.target)
+        secrets.update(each for each in typed if is_token(each) or _is_no_word(each))  # as output has words
     return Hider(secrets | settings.hider.secrets, [*places, *settings.hider.places])
 
 

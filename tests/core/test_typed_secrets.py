@@ -18,17 +18,26 @@ from routines.sources.secrets import hider_for
         ("""curl -d '{"user":"bob","password":"Maple2026x"}' https://example.org""", "Maple2026x"),
         ("mysql -e 'select 1;' -uroot -pBay2026xD shop", "Bay2026xD"),
         (r'command: "curl -u \"bob:Fir2026xD\" example.org"', "Fir2026xD"),
+        ("mysqldump -u root \\\n  -pPw2026blkZ \\\n  shop", "Pw2026blkZ"),
+        ("mysqldump -uroot -p'Elm2026!x' shop", "Elm2026!x"),
+        ("mysql -p'Pw2026spZ horse battery' shop", "Pw2026spZ horse battery"),
+        ("mysql --password='two words9' shop", "two words9"),
+        ("mysql --password='Teak$2026#x' shop", "Teak$2026#x"),
+        ("'mysql -p''Sloe2026x'' shop'", "Sloe2026x"),
         ("mysql -u root -pCedar2026x shop", "Cedar2026x"),
     ],
 )
-def test_a_password_typed_into_a_command_is_left_out_of_a_backup(command, secret):
+def test_a_password_typed_into_a_command_is_left_out_of_a_backup_and_of_its_output(command, secret):
     assert Scrubber("job", Settings()).prose(command) == command.replace(secret, "${ROUTINES_JOB_SECRET_1}")
+    hide = hider_for(Source(kind="command", target=command), Settings())
+    assert secret.isalpha() or hide(secret) == "[hidden]"
 
 
 @pytest.mark.parametrize(
     "text",
     [
         "date -u +%Y-%m-%dT%H:%M:%SZ",
+        'mysql -p"$PASSWORD" --password="${PASSWORD}" shop && mkdir -p backups/today',
         "docker run -u 100000:100000 app",
         'curl -u "bob:$PASSWORD" -u "$KEY:" https://bob:${PASSWORD}@example.org/?token=${TOKEN}',
         "https://www.bbc.co.uk/news/articles/c4gz7k2m9xpo",
