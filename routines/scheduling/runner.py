@@ -21,6 +21,7 @@ from routines.runs.ending import finish
 from routines.scheduling.alarm import raise_alarm
 from routines.scheduling.jobs import Job
 from routines.scheduling.reloading import LastGood, check
+from routines.spend import limits_copy
 from routines.spend.gate import RoutineSpend
 from routines.store import leases
 from routines.store.runs import OWN, QUEUED
@@ -59,6 +60,7 @@ class Runner:
         self._steady = RoutineSpend(LastGood(spend.settings.home), store=self.store)
         self._tasks: dict[Attempt, asyncio.Task[RunRow | None]] = {}
         self._waiting = 0
+        self._has_run = False
         self._refill: asyncio.Handle | None = None
 
     @property
@@ -146,6 +148,7 @@ class Runner:
 
     def _ended(self, attempt: Attempt) -> None:
         del self._tasks[attempt]
+        self._has_run = True
         leases.give_up(attempt.owner)
         self._fill_soon()
 
@@ -180,7 +183,10 @@ class Runner:
 
     @contextlib.asynccontextmanager
     async def running(self) -> AsyncIterator[None]:
-        """Keep leases while inside. On the way out, every run is finished or back in the queue."""
+        """Keep leases while inside.
+
+        On the way out, every run is finished or back in the queue, and the home notes what they spent.
+        """
         watch = asyncio.create_task(self._watch())
         try:
             yield
@@ -195,6 +201,9 @@ class Runner:
                 task.cancel()
             await self.idle()
             watch.cancel()
+            if self._has_run:
+                with contextlib.suppress(RoutinesError):  # the next process's first look does it again
+                    limits_copy.keep(self.store, self.settings)
 
     async def _watch(self) -> None:
         beat, cancelled = time.monotonic(), WeakSet[Attempt]()

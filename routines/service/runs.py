@@ -1,7 +1,6 @@
 """Starting a run by hand, and seeing it through in this process."""
 
 import asyncio
-import contextlib
 from collections.abc import Awaitable, Callable
 from pathlib import Path
 from typing import Any
@@ -9,7 +8,7 @@ from typing import Any
 from sqlmodel import Session
 
 from routines.agent.tools.toolbox import check_tools
-from routines.core.errors import InputError, RoutinesError, StoreError, WorkWaits
+from routines.core.errors import InputError, RoutinesError, WorkWaits
 from routines.core.notice import Action
 from routines.core.providers import LIGHT, NO_MODEL
 from routines.core.usage import Billing
@@ -27,7 +26,6 @@ from routines.scheduling.recovery import recover
 from routines.service import validation, workers
 from routines.service.base import Service, find_routine, only_a_person, stored_name, wait_for
 from routines.service.views import RunView, StepView, dollars, run_views, step_view
-from routines.spend import limits_copy
 from routines.spend.gate import Verdict
 from routines.store.routines import routine_of
 from routines.store.runs import unfinished_runs
@@ -176,8 +174,6 @@ def go(
                 if not attempt.recorded:
                     task.cancel()
                 ended = await task
-        with contextlib.suppress(StoreError):  # the run is saved, and the next look does it again
-            limits_copy.keep(service.store, runner.settings)
         await scheduler.delivery.done()
         if runner.fault:
             raise runner.fault

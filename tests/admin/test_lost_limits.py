@@ -234,10 +234,12 @@ def test_a_request_before_the_next_tick_sees_an_old_copy(app, provider, put_back
     assert app.spending().spent_usd == pytest.approx(1 + run.cost.usd)
 
 
-def test_a_run_since_the_last_tick_is_not_forgotten_and_is_shown_at_once(app, provider, put_back_an_old_copy):
-    run = app.run("job")
+@pytest.mark.parametrize("by_hand", [True, False])
+def test_the_last_run_is_not_forgotten_and_is_shown_at_once(app, provider, put_back_an_old_copy, by_hand):
+    cluster.make_due(app)
+    app.run("job") if by_hand else app.tick()
     put_back_an_old_copy()
-    assert app.spending().spent_usd == run.cost.usd > 0
+    assert round(app.spending().spent_usd * 1e6) == provider.billed > 0
 
 
 def test_a_running_scheduler_sees_an_old_copy_at_its_next_look(app, put_back_an_old_copy):
