@@ -37,7 +37,10 @@ class Store:
     Keep a transaction short: never await, fetch or start a process inside one.
     """
 
-    def __init__(self, settings: Settings) -> None:
+    def __init__(self, settings: Settings, *, own_file: bool = False) -> None:
+        """Open the database that the settings name or, with `own_file`, the home's SQLite file."""
+        if own_file:
+            self._address = None
         self._settings = settings
         self.file = settings.home / "routines.db"
         self._health = health.FileHealth(self.file, LOCK_SECONDS)

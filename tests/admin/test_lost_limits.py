@@ -338,6 +338,18 @@ def test_a_look_at_another_database_lowers_no_limit(new_home, postgres_server, m
         assert limits(mended) == (100, 80)
 
 
+def test_a_move_counts_what_the_old_file_spent_after_the_backup_and_has_out(
+    app, provider, file, postgres_server, monkeypatch
+):
+    app.tick()
+    app.backup(file)
+    spend(app, 1)
+    with app.spend.reserve("job", model="anthropic/claude-haiku-4-5", input_tokens=1000) as out:
+        monkeypatch.setenv("ROUTINES_DATABASE_URL", postgres_server.new_database())
+        with Routines() as moved:
+            assert round(moved.restore(file, agree=True).spent_usd * DOLLAR) == DOLLAR + out.amount
+
+
 def test_a_home_that_joins_a_database_in_use_brings_nothing_to_it(
     app, new_home, postgres_server, monkeypatch
 ):

@@ -1,5 +1,6 @@
 """Merging a backup's ledger: money spent stays counted, and none is counted twice."""
 
+import contextlib
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
 from typing import TypeAlias
@@ -7,9 +8,11 @@ from typing import TypeAlias
 from sqlmodel import Session, col, insert, select
 
 from routines.admin.backup.file import Backup, Record
+from routines.core.errors import StoreError
 from routines.core.money import Money
-from routines.spend import ledger, lost_spending, totals
-from routines.spend.month import zone
+from routines.core.settings import Settings
+from routines.spend import ledger, limits_file, lost_spending, totals
+from routines.spend.month import this_month, zone
 from routines.spend.transfers import TRANSFER
 from routines.store.database import Store
 from routines.store.tables import LedgerRow, RunRow
@@ -48,6 +51,20 @@ def merge(store: Store, backup: Backup) -> int:
             if (more := row["spent"] - ledger.spent(session, row["period"], row["routine"])) > 0:
                 ledger.add_to_totals(session, [(row["period"], row["routine"])], more)
     return added
+
+
+def left_behind(store: Store, settings: Settings) -> Money:
+    """Return what the SQLite file that the home is moving from has spent this month, or has out.
+
+    A scheduler that is still running there may have gone on since the backup.
+    """
+    with contextlib.suppress(StoreError), contextlib.closing(Store(settings, own_file=True)) as old:
+        if store.url and limits_file.last_used(store, elsewhere=True) == old.limits_copy:
+            with old.read() as session:
+                month = this_month(session).name
+                out = (row for row in ledger.reservations(session) if row.month == month and not row.waiting)
+                return ledger.spent(session, month) + sum(int(row.amount) for row in out)
+    return 0
 
 
 def _merge(session: Session, rows: Iterable[Record]) -> int:

@@ -67,6 +67,7 @@ def restore(
         with contextlib.ExitStack() as stack:
             salvage = stack.enter_context(rebuilding(service.store)) if _is_damaged(service.store) else None
             store, notes = salvage.store if salvage else service.store, _salvage_notes(salvage)
+            left_behind = restore_ledger.left_behind(service.store, service.settings)
             new_names = renames.take_new_names(store, backup)
             # Money first and routines last: a restore that is cut short has started nothing uncounted.
             restore_history.merge_facts(store, backup)
@@ -74,7 +75,7 @@ def restore(
             with store.write() as session:
                 notes += renames.carry_spending(session, new_names)
                 last_seen = limits_copy.spending_ahead(session, service.store)
-                counted = lost_spending.count_at_least(session, max(last_seen, stated or 0))
+                counted = lost_spending.count_at_least(session, max(last_seen, left_behind, stated or 0))
             if salvage and not salvage.ledger_whole and stated is None:
                 text = "What was spent after the backup may be missing. Look the month up at your providers."
                 count = Action("Count it", "restore", f"{shlex.quote(str(path))} --spent AMOUNT")
