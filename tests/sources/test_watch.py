@@ -172,10 +172,16 @@ def beside_a_used_one(price):
     return f'<script type="application/ld+json">{json.dumps({"offers": offers})}</script>'
 
 
+def in_two_currencies(price):
+    offers = [{"price": price, "priceCurrency": "USD"}, {"price": 29, "priceCurrency": "GBP"}]
+    return f'<script type="application/ld+json">{json.dumps({"offers": offers})}</script>'
+
+
 @pytest.mark.parametrize(
     "page",
     [
         beside_a_used_one,
+        in_two_currencies,
         lambda price: stated(9.99, "Descaler") + stated(price),
         lambda price: stated(9.99, "Kettle descaler") + stated(price, "Kettle"),
         lambda price: stated(price, "Bouilloire") + stated(9.99, "Détartrant"),
@@ -239,10 +245,35 @@ async def test_an_amount_that_falls_beside_sold_out_is_no_drop(watch, site):
 
 
 @pytest.mark.parametrize(("query", "fired"), [("?variant=2&ref=mail", [0, 1]), ("", [1, 0])])
-async def test_the_variant_that_the_address_names_is_watched(watch, site, query, fired):
+@pytest.mark.parametrize("key", ["url", "@id"])
+async def test_the_variant_that_the_address_names_is_watched(watch, site, query, fired, key):
     poll, got = watch(kind="page", target=f"{site.url}/p{query}", below=40), []
     for large in (59, 35):
-        offers = [{"price": 25, "url": "/p?variant=1"}, {"price": large, "url": "/p?variant=2"}]
+        offers = [{"price": 25, key: "/p?variant=1"}, {"price": large, key: "/p?variant=2#offer"}]
         site.pages["/p"] = f'<script type="application/ld+json">{json.dumps({"offers": offers})}</script>'
         got.append(len(await poll()))
     assert got == fired
+
+
+@pytest.mark.parametrize(
+    ("page", "gone", "back"),
+    [
+        (
+            '<meta property=og:price:amount content=35><meta property=product:availability content="{}">',
+            "out of stock",
+            "in stock",
+        ),
+        (
+            '<p itemscope><b itemprop=price content="35"></b><link itemprop=availability href="{}"></p>'
+            "<p itemscope><link itemprop=availability href=SoldOut>",
+            "https://schema.org/OutOfStock",
+            "https://schema.org/InStock",
+        ),
+    ],
+)
+async def test_a_low_price_in_a_tag_is_told_once_the_thing_can_be_bought(watch, site, page, gone, back):
+    poll, fired = watch(kind="page", target=f"{site.url}/p", below=40), []
+    for stock in (gone, back):
+        site.pages["/p"] = page.format(stock)
+        fired.append(len(await poll()))
+    assert fired == [0, 1]

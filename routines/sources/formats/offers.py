@@ -16,7 +16,9 @@ _TAGS = (
     "[itemprop=price][content]",
 )
 _HOLDERS = ("@graph", "mainEntity", "hasVariant", "offers", "priceSpecification")
-_GONE = re.compile("OutOfStock|SoldOut|Discontinued")
+_STOCK_TAGS = 'meta[property="product:availability"], meta[property="og:availability"]'
+_STOCK_BESIDE = "ancestor::*[@itemscope][1]//*[@itemprop='availability']"
+_GONE = re.compile(r"out.?of.?stock|sold.?out|discontinued|^oos$", re.IGNORECASE)
 _FORMER = re.compile("ListPrice|Strikethrough|MSRP")
 _USED = re.compile("Used|Refurbished|Damaged")
 
@@ -30,6 +32,7 @@ class _Offer(NamedTuple):
     product: str = ""
     variant: str = ""
     """The query of its own address."""
+    currency: str = ""
 
 
 def stated_price(html: str, select: str | None, address: str) -> tuple[str, str] | None:
@@ -54,8 +57,13 @@ def stated_price(html: str, select: str | None, address: str) -> tuple[str, str]
     for selector in () if select else _TAGS:
         for node in root.cssselect(selector)[:1]:
             if stated := _amount(node.get("content")):
-                return _price_text(stated), ""
+                return _price_text(Decimal(0) if _is_tagged_gone(root, node) else stated), ""
     return None
+
+
+def _is_tagged_gone(root: Any, price: Any) -> bool:
+    tags = price.xpath(_STOCK_BESIDE) or root.cssselect(_STOCK_TAGS)
+    return bool(tags) and all(_GONE.search(tag.get("href") or tag.get("content", "")) for tag in tags)
 
 
 def _query(address: str) -> str:
@@ -73,10 +81,13 @@ def _distance(product: str, title: set[str]) -> tuple[int, bool]:
 
 
 def _offers_in(script: str) -> list[_Offer]:
+    """Return a script's offers, each product's in the first currency that it names."""
     try:
-        return list(_offers(json.loads(script, strict=False, parse_float=Decimal), _Offer()))
+        offers = list(_offers(json.loads(script, strict=False, parse_float=Decimal), _Offer()))
     except (ValueError, RecursionError):
         return []
+    first = {each.product: each.currency for each in reversed(offers) if each.currency}
+    return [each for each in offers if each.currency in ("", first.get(each.product))]
 
 
 def _offers(data: Any, outer: _Offer) -> Iterator[_Offer]:
@@ -89,7 +100,8 @@ def _offers(data: Any, outer: _Offer) -> Iterator[_Offer]:
             gone=outer.gone or bool(_GONE.search(str(data.get("availability")))),
             product=outer.product
             or (str(data.get("name", "")) if "Product" in str(data.get("@type")) else ""),
-            variant=_query(str(data.get("url", ""))) or outer.variant,
+            variant=_query(str(data.get("url", ""))) or _query(str(data.get("@id", ""))) or outer.variant,
+            currency=str(data.get("priceCurrency") or outer.currency).upper(),
         )
         if (price := _amount(data.get("price", data.get("lowPrice")))) or (offer.gone and price is not None):
             yield offer._replace(price=price)
