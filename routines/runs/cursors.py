@@ -15,7 +15,7 @@ MEMORY = "run:memory"
 NOTEBOOK = "run:notebook"
 PRIVATE_MEMORY = "run:private-memory"
 UNREADABLE = "run:unreadable"
-WARNED = "run:warned"
+WARNED = "run:warnings-told"
 WATCH = "run:watch"
 
 

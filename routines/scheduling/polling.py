@@ -30,7 +30,7 @@ from routines.store.tables import CursorRow, RoutineRow
 GLANCE_SECONDS = 0.5  # how soon a look that falls due starts beside a slow one
 RETRY = timedelta(minutes=5)
 SLACK = timedelta(seconds=30)  # or an hourly `tick` that starts a moment early would look every other hour
-WARNINGS_KEPT = 500  # of those told, so that one which comes and goes is still told once
+MENDED_AFTER = timedelta(days=1)  # a fault that comes and goes sooner is told once
 WARNINGS_NAMED = 20  # in one message
 LOOKING = "look:"
 """Before a routine's name, the lease on its look. A look stays due until it is saved."""
@@ -128,13 +128,20 @@ def _warn(session: Session, settings: Settings, row: RoutineRow, warnings: dict[
         save_cursors(session, row.name, {UNREADABLE: now})
     elif last and not now:
         session.delete(last)
-    cursor = session.get(CursorRow, (row.name, WARNED)) if warnings else None
-    told = dict.fromkeys(cursor.value if cursor else ())
-    if not (new := [text for key, text in warnings.items() if key not in told]):
-        return
-    past = [key for key in told if key not in warnings]
-    save_cursors(session, row.name, {WARNED: [*past[-WARNINGS_KEPT:], *warnings]})
-    alert(session, settings, row, f"{row.title} can't read all that it watches", unreadable_notice(new))
+    if (last or now) and (new := _untold(session, row.name, warnings)):
+        alert(session, settings, row, f"{row.title} can't read all that it watches", unreadable_notice(new))
+
+
+def _untold(session: Session, routine: str, warnings: dict[str, str]) -> list[str]:
+    """Return the warnings that are new, or back after they were mended, and mark them told."""
+    cursor, now = session.get(CursorRow, (routine, WARNED)), clock.now().timestamp()
+    gone_since: dict[str, float | None] = cursor.value if cursor else {}
+    told = {
+        key: at or now for key, at in gone_since.items() if now - (at or now) < MENDED_AFTER.total_seconds()
+    }
+    if (kept := told | dict.fromkeys(warnings)) != gone_since:
+        save_cursors(session, routine, {WARNED: kept})
+    return [text for key, text in warnings.items() if key not in told]
 
 
 def unreadable_notice(warnings: list[str]) -> Notice:

@@ -106,6 +106,10 @@ def test_a_calendar_event_that_cannot_be_read_is_named_once(app, tick, phone, tm
     first, second = (push["message"] for push in phone())
     assert '"Dentist" is unreadable' in first and "Vet" in second
     assert "Dentist" not in second and key not in second and app.history() == []
+    for titles, told in ((["Dentist"], 2), ([], 2), (["Dentist"], 3)):
+        write(*titles)
+        tick(days=2)
+        assert len(phone()) == told
 
 
 def test_a_folder_fires_at_the_first_tick_after_it_has_settled(app, tick, provider, tmp_path):
