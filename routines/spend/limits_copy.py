@@ -45,8 +45,8 @@ def changing(store: Store, settings: Settings) -> Iterator[Session]:
     with store.write() as session:
         if (copy := read(store)) and not copy.is_of(session):
             put_back(session, copy)  # it was restored by a home that didn't know the limits
-        catch_up(session, store, settings)
-        yield session
+        with _caught_up(session, store, settings):
+            yield session
         limits_file.write(session, store)
 
 
@@ -79,23 +79,43 @@ def spending_ahead(session: Session, store: Store) -> Money:
 
 def catch_up(session: Session, store: Store, settings: Settings) -> None:
     """Make good what an old or another database lacks. It is called before money is reserved."""
+    with _caught_up(session, store, settings):
+        pass
+
+
+@contextlib.contextmanager
+def _caught_up(session: Session, store: Store, settings: Settings) -> Iterator[None]:
+    """Catch up on entering, and tell of it on leaving, with the limit that stands by then."""
+    was_old = False
     if copy := _copy_ahead(session, store):
-        tightened = _tighten(session, copy, stored_limits.DEFAULTS | copy.limits)
-        if _count(session, copy) or tightened:
-            text = f"An older copy of the database was put back. {_how_it_stands(session)}"
-            notice = Notice(text, (Action("Check it", "spending"),))
-            enqueue(session, settings, "The database is an old one", notice)
-    if store in _settled:
-        return
-    if left := _left_for_this(session, store):
-        file, copy = left
-        if copy.set_at >= (facts.LIMITS_SET.get(session) or 0):  # else those here are the later word
-            _tighten(session, copy, copy.limits)
-        _count(session, copy)
+        was_old = _tighten(session, copy, stored_limits.DEFAULTS | copy.limits) | _count(session, copy)
+    file = None if store in _settled else _settle(session, store)
+    yield
+    if was_old:
+        text = f"An older copy of the database was put back. {_how_it_stands(session)}"
+        enqueue(
+            session, settings, "The database is an old one", Notice(text, (Action("Check it", "spending"),))
+        )
+    if file:
         text = f"This home has changed to {_name(store)}. {_how_it_stands(session)}"
         key = f"another-database:{file.stat().st_mtime // 3600:.0f}"
         tell_once(session, settings, key, "Routines uses another database", Notice(text, _FIXES))
+
+
+def _settle(session: Session, store: Store) -> Path | None:
+    """Hold the database to another that the home has just left, if any, and return that one's copy."""
     after_commit(session, lambda: _settled.add(store))
+    if not (left := _left_for_this(session, store)):
+        return None
+    file, copy = left
+    later = {
+        name: value
+        for name, value in copy.limits.items()
+        if copy.times.get(name, 0) >= stored_limits.set_at(session, name)
+    }
+    _tighten(session, copy, later)
+    _count(session, copy)
+    return file
 
 
 def _copy_ahead(session: Session, store: Store) -> Copy | None:
@@ -124,13 +144,11 @@ def _tighten(session: Session, copy: Copy, limits: Mapping[Name, int | None]) ->
     looser, kept_paused = False, facts.KEPT_PAUSED.get(session)
     for name, value in limits.items():
         if value is not None and ((now := stored_limits.get(session, name)) is None or now > value):
-            stored_limits.put(session, name, value)
+            stored_limits.put(session, name, value, at=copy.times.get(name, 0))
             looser = True
     if paused := max(copy.kept_paused or "", kept_paused or ""):
         facts.KEPT_PAUSED.put(session, paused)
         looser |= paused != kept_paused
-    if looser:
-        facts.LIMITS_SET.put(session, copy.set_at)  # no person has set them now
     return looser
 
 

@@ -7,7 +7,7 @@ from pydantic import BaseModel, ConfigDict, NonNegativeInt, ValidationError
 from sqlmodel import Session, select
 
 from routines.core.files import replace_text
-from routines.spend import ledger
+from routines.spend import ledger, stored_limits
 from routines.spend.month import this_month
 from routines.spend.stored_limits import Name
 from routines.store import facts, schema
@@ -20,7 +20,8 @@ class Copy(BaseModel):
 
     limits: dict[Name, NonNegativeInt | None]
     """Those that the person has set."""
-    set_at: float = 0
+    times: dict[Name, float] = {}
+    """When each was set."""
     kept_paused: str | None
     month: str
     spent: NonNegativeInt
@@ -57,7 +58,7 @@ def write(session: Session, store: Store) -> None:
     old, month, number = read(store.limits_copy), this_month(session).name, facts.COPIES.get(session) or 0
     copy = Copy(
         limits={row.name: row.value for row in session.exec(select(LimitRow))},
-        set_at=facts.LIMITS_SET.get(session) or 0,
+        times={name: stored_limits.set_at(session, name) for name in stored_limits.DEFAULTS},
         kept_paused=facts.KEPT_PAUSED.get(session),
         month=month,
         spent=max(ledger.spent(session, month), 0),

@@ -11,7 +11,7 @@ from routines.spend.ledger import Entry
 from routines.spend.month import fix_zone, this_month
 from routines.store.tables import LedgerRow
 
-BEFORE_THE_DAMAGE = "(before the damage)"
+CARRIED_OVER = "(carried over)"
 """In place of a routine's name."""
 _AT_LEAST = "at-least:"
 """Begins the id of a row that stands in for lost ones. What the month had cost by then comes next."""
@@ -21,7 +21,7 @@ def count_at_least(session: Session, known: Money | None) -> Money:
     """Raise this month to what it is known to have cost, and return what it then counts."""
     month = fix_zone(session) if known else this_month(session)
     if known and (more := known - ledger.spent(session, month.name)) > 0:
-        _stand_in(session, Entry("", month.name, BEFORE_THE_DAMAGE, None, "unknown", month.now), known, more)
+        _stand_in(session, Entry("", month.name, CARRIED_OVER, None, "unknown", month.now), known, more)
     return ledger.spent(session, month.name)
 
 

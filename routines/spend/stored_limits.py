@@ -28,12 +28,16 @@ def get(session: Session, name: Name) -> int | None:
     return session.connection().execute(_IN_FORCE[name]).scalar()
 
 
-def put(session: Session, name: Name, value: int | None) -> None:
-    """Set a limit. The new revision wakes the runs that wait for one."""
+def set_at(session: Session, name: Name) -> float:
+    return facts.LIMIT_SET.of(name).get(session) or 0
+
+
+def put(session: Session, name: Name, value: int | None, at: float | None = None) -> None:
+    """Set a limit, now or as a person did `at` another time. The new revision wakes the runs that wait."""
     row = session.get(LimitRow, name) or LimitRow(name=name)
     row.value, row.revision = value, row.revision + 1
     session.add(row)
     session.flush()
-    facts.LIMITS_SET.put(session, clock.now().timestamp())
+    facts.LIMIT_SET.of(name).put(session, clock.now().timestamp() if at is None else at)
     if name == "month":
         facts.KEPT_PAUSED.forget(session)

@@ -83,8 +83,8 @@ HEARD = Fact[dict[str, Any]]("heard:", backed_up=False)
 """By channel: its `Heard`."""
 COPIES = Fact[int]("limit-copies", backed_up=False)
 """How many copies of the limits the homes have made."""
-LIMITS_SET = Fact[float]("limits-set", backed_up=False)
-"""When a person last set a limit, in Unix time."""
+LIMIT_SET = Fact[float]("limit-set:", backed_up=False)
+"""By limit: when a person last set it, in Unix time."""
 
 # Only the time of these counts.
 CREATED = Fact[None]("created", backed_up=False)

@@ -338,6 +338,26 @@ def test_a_look_at_another_database_lowers_no_limit(new_home, postgres_server, m
         assert limits(mended) == (100, 80)
 
 
+@pytest.mark.parametrize(("change", "after"), [({"limit": "2"}, (2, 80)), ({"plan_room": 60}, (50, 60))])
+def test_only_what_was_set_on_another_database_comes_back_from_it(
+    app, phone, file, postgres_server, monkeypatch, change, after
+):
+    app.set_spending("6")
+    app.backup(file)
+    monkeypatch.setenv("ROUTINES_DATABASE_URL", url := postgres_server.new_database())
+    with Routines() as moved:
+        moved.restore(file, agree=True)
+        moved.set_spending("50")
+    monkeypatch.delenv("ROUTINES_DATABASE_URL")
+    with Routines() as slipped:
+        slipped.set_spending(**change)
+        slipped.tick()
+        assert f"of a limit of ${limits(slipped)[0]:.2f}" in phone()[0]["message"]
+    monkeypatch.setenv("ROUTINES_DATABASE_URL", url)
+    with Routines() as mended:
+        assert limits(mended) == after
+
+
 def test_a_move_counts_what_the_old_file_spent_after_the_backup_and_has_out(
     app, provider, file, postgres_server, monkeypatch
 ):
