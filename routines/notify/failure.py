@@ -13,18 +13,30 @@ import traceback
 from collections.abc import Iterator
 from contextvars import ContextVar
 from dataclasses import dataclass
+from typing import Any
 from urllib.parse import urlsplit
 from urllib.request import getproxies, proxy_bypass
 
+import requests
+
+from routines.notify.receipts import NO_RECEIPT, is_a_login_page, is_a_web_page
+
 NO_ANSWER = "The message went out, but the service didn't answer."
 NOT_REACHED = "The service couldn't be reached."
+MOVED = "The service redirected the request, which loses its message: use its new address."
 HANG_UP_SECONDS = 0.25
 _STATUS = re.compile(r"error=([45]\d\d)")  # ntfy adds two digits of its own
 _WAITS_FOR_ANSWER = {"getresponse", "content", "data"}  # of http.client, requests and smtplib
 
 
+class _NotTaken(requests.RequestException):
+    """The answer is a 2xx, but no receipt."""
+
+
 @dataclass
 class Failure:
+    has_an_api: bool = False
+    """The service never answers with a web page, as a person's own webhook may."""
     error: str = "The service didn't take the message."
     unanswered: bool = False
     cause: OSError | None = None
@@ -41,15 +53,36 @@ _watched: ContextVar[Failure] = ContextVar("watched")
 
 
 @contextlib.contextmanager
-def watching() -> Iterator[Failure]:
+def watching(*, has_an_api: bool) -> Iterator[Failure]:
     """Give a `Failure` that is filled in from what Apprise logs during the block."""
-    token = _watched.set(failure := Failure())
+    token = _watched.set(failure := Failure(has_an_api))
     try:
         yield failure
     except OSError as error:
         _explain(failure, error)
     finally:
         _watched.reset(token)
+
+
+class CheckingSession(requests.Session):
+    """Fails a request whose 2xx is no receipt, as Apprise looks at the status alone."""
+
+    def request(self, *args: Any, **options: Any) -> requests.Response:
+        response = super().request(*args, **options)
+        if not (response.ok and (failure := _watched.get(None))):
+            return response
+        first = [*response.history, response][0]
+        if is_a_login_page(response.content, first.url, response.url):
+            raise _NotTaken(NO_RECEIPT)
+        # After a 302 or 303 to another path, a program may have taken the message and be showing its answer.
+        same_path = urlsplit(first.url).path.rstrip("/") == urlsplit(response.url).path.rstrip("/")
+        if first.request.method != response.request.method and (
+            failure.has_an_api or first.status_code == 301 or same_path
+        ):
+            raise _NotTaken(MOVED)
+        if failure.has_an_api and is_a_web_page(response.content):
+            raise _NotTaken(NO_RECEIPT)
+        return response
 
 
 class Watcher(logging.Handler):
@@ -68,7 +101,9 @@ def _explain(failure: Failure, error: OSError) -> None:
     if error is failure.cause:  # Apprise logs it more than once
         return
     failure.cause = error
-    if isinstance(error, smtplib.SMTPResponseException):
+    if isinstance(error, _NotTaken):
+        failure.error = str(error)
+    elif isinstance(error, smtplib.SMTPResponseException):
         failure.error = f"The mail server answered with status {error.smtp_code}."
     elif isinstance(error, smtplib.SMTPRecipientsRefused):
         failure.error = "The mail server refused the recipient's address."

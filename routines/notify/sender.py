@@ -13,9 +13,10 @@ from functools import cache
 from typing import Any, Protocol
 
 import apprise
+import requests
 
 from routines.notify.courier import SEND_SECONDS, TELEGRAM_URL, Extras, Sent
-from routines.notify.failure import NO_ANSWER, Watcher, watching
+from routines.notify.failure import NO_ANSWER, CheckingSession, Watcher, watching
 from routines.notify.formatting.dialect import Part
 from routines.notify.services import discord, mail, other, paired, push, signal, slack, telegram, webhook
 from routines.notify.services.channel import Channel
@@ -88,7 +89,7 @@ def send(url: str, title: str, body: str, skip: int = 0, extras: Extras | None =
                 return
             yield Sent(number, NO_ANSWER, unanswered=True, posted=posted)
             taken = False
-            with watching() as failure:
+            with watching(has_an_api=_SERVICES.get(name, webhook) is not webhook) as failure:
                 if not extras:
                     taken = service.send(channel, part)
                 elif extras.answer_url:
@@ -130,6 +131,7 @@ def _name(order: dict[str, Any]) -> None:
 
 
 def main() -> None:
+    requests.sessions.Session = CheckingSession  # type: ignore[misc]  # `requests.post` makes one each time
     logging.getLogger().addHandler(Watcher())
     logging.getLogger("apprise").setLevel(logging.DEBUG)  # a mail server's faults are logged no higher
     sys.stderr = open(os.devnull, "w")  # noqa: SIM115, PTH123  # nobody reads that pipe, so it could fill

@@ -1,6 +1,7 @@
 """How far a message got, and whether the service may have it though it didn't say so."""
 
 import contextlib
+import json
 import socketserver
 import threading
 
@@ -8,6 +9,7 @@ import pytest
 
 from routines.core.settings import Settings
 from routines.notify.courier import Courier, Sent
+from routines.notify.receipts import NO_RECEIPT
 from tests.support.servers import free_port
 from tests.support.site import Page
 
@@ -84,3 +86,42 @@ async def test_a_mail_is_unanswered_only_once_its_text_went_out(courier):
     assert (await send(mail_server(b""))).unanswered
     assert await send(mail_server(b"552 Full\r\n")) == Sent(0, "The mail server answered with status 552.")
     assert await send(lambda *_: None) == Sent(0, "The service couldn't be reached.")
+
+
+LOGIN_PAGES = [
+    "<html><title>Hotel</title>Welcome to our Wi-Fi. Accept the terms to go on.",
+    "<html><form>Tunnus <input type=password></form>",
+    "<html><meta http-equiv=refresh content='0; url=http://gate.example.org/start'>",
+    "<script>window.location.href = 'https://gate.example.org/start'</script>",
+]
+
+
+async def test_a_login_page_has_taken_no_message(courier, site):
+    here = f"127.0.0.1:{site.port}"
+    urls = (
+        f"ntfy://{here}/topic?mode=private",
+        f"gotify://{here}/token",
+        f"json://{here}/",
+        f"mmost://{here}/t",
+    )
+    for page in (*LOGIN_PAGES, Page("", 302, {"location": "/signin"})):
+        site.pages |= dict.fromkeys(("/", "/message", "/hooks/t"), page) | {"/signin": "<html>Hello"}
+        for url in urls:
+            assert await courier.send_parts(url, "Hi", "Hello") == Sent(0, NO_RECEIPT)
+
+
+async def test_only_a_webhook_may_answer_with_a_page_of_its_own(courier, site):
+    site.pages |= {"/": "<html>Thank you", "/script": Page("", 302, {"location": "/"})}
+    ntfy = f"ntfy://127.0.0.1:{site.port}/topic?mode=private"
+    assert await courier.send_parts(ntfy, "Hi", "Hello") == Sent(0, NO_RECEIPT)
+    for path in ("/", "/script"):
+        assert await courier.send_parts(f"json://127.0.0.1:{site.port}{path}", "Hi", "Hello") == Sent(1)
+    site.pages["/"] = json.dumps({"message": LOGIN_PAGES[0]})
+    assert await courier.send_parts(ntfy, "Hi", LOGIN_PAGES[0]) == Sent(1)
+
+
+@pytest.mark.parametrize(("status", "to", "sent"), [(301, "/new", 0), (302, "/in/", 0), (308, "/new", 1)])
+async def test_a_redirect_that_drops_the_message_has_not_delivered_it(courier, site, status, to, sent):
+    site.pages |= {"/in": Page("", status, {"location": to}), to: "{}"}
+    assert (await courier.send_parts(f"json://127.0.0.1:{site.port}/in", "Hi", "Hello")).parts == sent
+    assert bool(site.visits[-1].body) == sent

@@ -9,6 +9,7 @@ from urllib.parse import quote
 from routines.notify.courier import Extras, NtfyServer
 from routines.notify.failure import NOT_REACHED, Failure
 from routines.notify.formatting.dialect import Part
+from routines.notify.receipts import NO_RECEIPT
 from routines.notify.services.channel import Channel
 from routines.notify.two_way.places import chat_and_message, place
 
@@ -94,7 +95,8 @@ def _send(plugin: Any, fields: dict[str, Any], failure: Failure, *, again: bool 
         if again and 0 < error.wait <= LONGEST_WAIT:
             time.sleep(error.wait)
             return _send(plugin, fields, failure, again=False)
-        failure.error = f"The service answered with status {error.status}."
+        is_a_success = httpx.codes.is_success(error.status)
+        failure.error = NO_RECEIPT if is_a_success else f"The service answered with status {error.status}."
     except NEVER_LEFT:
         failure.error = NOT_REACHED
     except httpx.HTTPError as error:

@@ -10,9 +10,11 @@ from pathlib import Path
 
 from routines.core.children import ChildError, run_command
 from routines.core.errors import InputError
+from routines.core.login_pages import PORTAL_BYTES
 from routines.core.settings import Settings
 from routines.definition.outputs import Target
 from routines.definition.routine import Routine
+from routines.notify.receipts import NO_RECEIPT, is_a_login_page
 from routines.notify.targets import files, queue
 from routines.notify.targets.queue import Parcel
 from routines.store import leases
@@ -153,7 +155,10 @@ class _Delivery:
                 asyncio.timeout(POST_SECONDS),
                 client.stream("POST", url, headers=headers, content=self.row.body, timeout=None) as response,
             ):
-                status = response.status_code
+                status, start = response.status_code, b""
+                if response.is_success and "html" in response.headers.get("content-type", ""):
+                    with contextlib.suppress(httpx.HTTPError):  # the status has come
+                        start = await anext(response.aiter_bytes(PORTAL_BYTES), b"")
         except TimeoutError:
             raise InputError(f"The server gave no answer in {POST_SECONDS} seconds.") from None
         except (httpx.InvalidURL, httpx.UnsupportedProtocol, httpx.LocalProtocolError, ValueError):
@@ -163,6 +168,8 @@ class _Delivery:
         if not response.is_success:
             moved = " A redirect is not followed." if response.is_redirect else ""
             raise InputError(f"The server answered HTTP {status}.{moved}")
+        if is_a_login_page(start, url, url):
+            raise InputError(NO_RECEIPT)
 
     async def _pipe(self) -> None:
         env = self.settings.child_env(self.row.run_id or "", (*self.routine.env, *self.target.env))

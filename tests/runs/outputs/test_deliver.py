@@ -139,6 +139,15 @@ def test_a_failing_post_is_told_once_without_its_secrets_and_goes_when_it_is_men
     assert len({visit.headers["idempotency-key"] for visit in posts}) == 1
 
 
+def test_a_post_that_a_login_page_answers_goes_again(app, save, site, later):
+    site.pages["/in"] = "<html><title>Log in</title>"
+    save({"post": f"{site.url}/in"}, notify="none")
+    assert app.run("job").delivery == "pending"
+    site.pages["/in"] = "<html>Thank you"
+    later(minutes=5)
+    assert (len(site.visits), app.history()[0].delivery) == (2, "sent")
+
+
 def test_results_wait_in_order_for_a_missing_disk_and_keep_their_day(app, save, later, tmp_path_factory):
     disk = tmp_path_factory.mktemp("media") / "disk"
     for text in ("First", "Second"):
