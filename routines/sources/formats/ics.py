@@ -96,13 +96,20 @@ def _meetings(
                     _meeting(uid, each, reader) for each in _expand(events, reader, start, end)
                 )
         except Exception:  # the libraries raise errors of many kinds for a bad line
-            problems[f'the event "{value(parts[0], "SUMMARY")}" is unreadable'] = None
+            problems[_unreadable(parts[0])] = None
         if len(found) > MAX_MEETINGS:
             raise SourceError(
                 f"it has more than {MAX_MEETINGS:,} events in those days, the limit.", "Read fewer `days`."
             )
     ordered = sorted(found, key=lambda each: (not each.all_day, each.start.timestamp(), each.title))
     return ordered, list(problems)
+
+
+def _unreadable(event: str) -> str:
+    """Name an event by its title and its start. Some calendars make up a new UID at each request."""
+    title, start = value(event, "SUMMARY")[:100], value(event, "DTSTART")[:40]
+    named = f'the event "{title}"' if title else "an event with no title"
+    return f"{named} is unreadable" + (f" (its start is written {start})" if start else "")
 
 
 def _own_zone(block: str | None) -> str | None:

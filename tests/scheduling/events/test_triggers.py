@@ -224,3 +224,14 @@ def test_a_run_by_hand_shows_what_a_price_watch_makes_of_the_page(app, site):
     site.pages["/p"] = "<p>Kettle 45,00 €<p>Shipping 4,95 €"
     run = app.run("watch")
     assert run.status == "failed" and "under 40 or over it" in run.message
+
+
+def test_unreadable_events_of_one_title_are_each_named(app, tick, phone, tmp_path):
+    app.save("watch", routine("", model="none", when={"calendar": "c.ics"}), folder=tmp_path)
+    events = ""
+    for start in ("soon", "later"):
+        events += f"BEGIN:VEVENT\nUID:{start}\nSUMMARY:Dentist\nDTSTART:{start}\nEND:VEVENT\n"
+        (tmp_path / "c.ics").write_text(f"BEGIN:VCALENDAR\n{events}END:VCALENDAR\n")
+        tick(minutes=10)
+        assert start in phone()[-1]["message"]
+    assert len(phone()) == 2
