@@ -9,7 +9,8 @@ from routines.definition.routine import Routine
 from routines.sources.base import Context, SourceError, mark_of
 from routines.sources.fetched import Fetched
 from routines.sources.formats.changes import changes
-from routines.sources.formats.page_text import page_text, price_text
+from routines.sources.formats.page_text import page_text
+from routines.sources.formats.shop_page import read_price
 from routines.sources.kinds import page
 from tests.sources.pdfs import pdf
 from tests.support.damage import damaged
@@ -184,7 +185,7 @@ def test_a_damaged_page_is_read_or_refused(whole):
     for number, data in enumerate(damaged(whole.encode(), 600)):
         try:
             page = Fetched(data), "p, title" if number % 2 else None
-            assert "\0" not in (page_text(*page) if number % 3 else price_text(*page)[0])
+            assert "\0" not in (page_text(*page) if number % 3 else read_price(*page).text)
         except SourceError as error:
             assert error.actions
 

@@ -277,3 +277,122 @@ async def test_a_low_price_in_a_tag_is_told_once_the_thing_can_be_bought(watch, 
         site.pages["/p"] = page.format(stock)
         fired.append(len(await poll()))
     assert fired == [0, 1]
+
+
+def json_ld(*offers):
+    product = {"@type": "Product", "name": "Kettle", "offers": offers}
+    return f'<script type="application/ld+json">{json.dumps(product)}</script><h1>Kettle</h1>'
+
+
+TAGGED = "<meta property=product:price:amount content=35>"
+MARKS = [
+    ("<link itemprop=availability href=OutOfStock>", "<link itemprop=availability href=InStock>"),
+    ("<p hidden><b itemprop=availability>Sold out</b>", "<p hidden><b itemprop=availability>In stock</b>"),
+    ("<p class='stock unavailable'>Nope</p>", "<p class='stock available'>Almost sold out</p>"),
+    ("<p class='stock out-of-stock'>Loppu</p>", "<p class='stock out-of-stock' style='display: none'></p>"),
+]
+
+
+@pytest.mark.parametrize("price", [TAGGED, shown(35), json_ld({"price": 35})])
+@pytest.mark.parametrize("marks", MARKS)
+async def test_any_mark_of_stock_holds_for_any_price(watch, site, price, marks):
+    poll, told = watch(kind="page", target=f"{site.url}/p", below=40), []
+    for mark in marks * 2:
+        site.pages["/p"] = price + mark
+        told.append([event.text for event in await poll()])
+    assert list(map(len, told)) == [0, 1, 0, 1]
+    assert "-[sold out]\n+" in told[1][0]
+
+
+@pytest.mark.parametrize(
+    "other",
+    [
+        "<aside class=related>{}</aside>",
+        "<ul><li class=product-item>{}</li></ul>",
+        "<div itemscope itemtype=//schema.org/Product><link itemprop=availability href=OutOfStock></div>",
+    ],
+)
+@pytest.mark.parametrize("mark", [MARKS[0][0], MARKS[2][0]])
+async def test_another_products_stock_hides_no_drop(watch, site, other, mark):
+    own = f"<div itemscope itemtype=https://schema.org/Product>{shown(35)}</div>"
+    site.pages["/p"] = own + other.format(mark)
+    assert len(await watch(kind="page", target=f"{site.url}/p", below=40)()) == 1
+
+
+async def test_a_selected_price_is_told_with_its_stock_and_again_when_it_is_back(watch, site):
+    poll, told = watch(kind="page", target=f"{site.url}/p", select=".price", below=40), []
+    for stock in ("OutOfStock", "OutOfStock", "InStock", "InStock", "OutOfStock"):
+        site.pages["/p"] = json_ld({"price": 35, "availability": stock}) + shown(35)
+        told.append(["sold out" in event.text for event in await poll()])
+    assert told == [[True], [], [False], [], []]
+
+
+def in_a_woocommerce_form(prices):
+    sizes = [
+        {"attributes": {"attribute_pa_size": size}, "display_price": price, "is_in_stock": True}
+        for size, price in prices.items()
+    ]
+    form = f"<form data-product_variations='{json.dumps(sizes)}'></form>"
+    return json_ld({"lowPrice": min(prices.values()), "highPrice": 99}) + form
+
+
+def by_address(key, form):
+    return lambda prices: json_ld(
+        *({"price": price, key: form.format(size)} for size, price in prices.items())
+    )
+
+
+@pytest.mark.parametrize(
+    ("named", "page"),
+    [
+        ("?variant=large&utm_source=mail", by_address("url", "/p?utm_source=feed&variant={}")),
+        ("?size=Large", by_address("@id", "/p?size={}#offer")),
+        ("#large", by_address("@id", "/p#{}")),
+        ("?attribute_pa_size=large", in_a_woocommerce_form),
+    ],
+)
+async def test_no_other_variant_stands_in_for_the_one_that_is_watched(watch, site, named, page):
+    poll = watch(kind="page", target=f"{site.url}/p{named}", below=40)
+    site.pages["/p"] = page({"small": 25, "large": 59})
+    assert await poll() == []
+    site.pages["/p"] = page({"small": 25})
+    with pytest.raises(SourceError, match="no price for the variant"):
+        await poll()
+    site.pages["/p"] = page({"small": 25, "large": 35.5})
+    assert "+35.50" in (await poll())[0].text
+
+
+async def test_an_address_that_names_a_part_of_the_page_names_no_variant(watch, site):
+    site.pages["/p"] = json_ld({"price": 35, "@id": "/p?lang=en#offer"})
+    assert len(await watch(kind="page", target=f"{site.url}/p?lang=de#reviews", below=40)()) == 1
+
+
+def priced_in(**prices):
+    return json_ld(*({"price": price, "priceCurrency": code} for code, price in prices.items()))
+
+
+@pytest.mark.parametrize(
+    ("before", "other", "drop"),
+    [
+        (priced_in(USD=49), priced_in(GBP=35), priced_in(GBP=29, USD=39)),
+        (priced_in(USD=49), priced_in(JPY=7000), priced_in(USD=39)),
+        (shown(49), "<p>£35", shown(39)),
+        (shown(49), priced_in(EUR=35), priced_in(USD=39)),
+        ("<p>49 €", priced_in(CHF=35), priced_in(EUR=39)),
+    ],
+)
+async def test_a_change_of_currency_is_no_drop_and_hides_none(watch, site, before, other, drop):
+    poll = watch(kind="page", target=f"{site.url}/p", below=40)
+    site.pages["/p"] = before
+    assert await poll() == []
+    site.pages["/p"] = other
+    with pytest.raises(SourceError, match="its price is now in"):
+        await poll()
+    site.pages["/p"] = drop
+    assert "39" in (await poll())[0].text
+
+
+async def test_the_currency_that_the_address_names_is_watched_and_shown(watch, site):
+    site.pages["/p"] = priced_in(USD=49, GBP=35)
+    [event] = await watch(kind="page", target=f"{site.url}/p?currency=gbp", below=40)()
+    assert event.text.endswith("35.00 GBP")

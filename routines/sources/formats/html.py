@@ -112,7 +112,7 @@ def visible_parts(root: Any, select: str | None) -> list[Any]:
     import lxml.etree
 
     for node in list(root.iter("*")):
-        if _is_hidden(node) and node.getparent() is not None and node.tag != "body":
+        if is_hidden(node) and node.getparent() is not None and node.tag != "body":
             node.tag = "template"
     lxml.etree.strip_elements(
         root, "template", with_tail=False
@@ -169,7 +169,7 @@ def _is_preformatted(node: Any) -> bool:
     return node.tag == "pre" or next(node.iterancestors("pre"), None) is not None
 
 
-def _is_hidden(node: Any) -> bool:
+def is_hidden(node: Any) -> bool:
     return (
         node.tag in _NEVER_SEEN
         or "hidden" in node.attrib

@@ -1,73 +1,80 @@
 """The price that a shop's page states for programs: in JSON-LD, a meta tag or microdata."""
 
+import contextlib
 import json
 import re
 from collections.abc import Iterator
+from dataclasses import dataclass, field, replace
 from decimal import Decimal
-from typing import Any, NamedTuple
+from typing import Any
+from urllib.parse import parse_qsl
 
-from routines.sources.formats.html import matches, parse_page
+from routines.sources.formats import variants
 from routines.sources.formats.products import name_words
+from routines.sources.formats.stock import GONE
 
-_JSON_LD = 'script[type*="ld+json"]'
+JSON_LD = 'script[type*="ld+json"]'
 _TAGS = (
     'meta[property="product:sale_price:amount"]',
     'meta[property="product:price:amount"], meta[property="og:price:amount"]',
     "[itemprop=price][content]",
 )
+_CURRENCY_TAGS = 'meta[property$="price:currency"], [itemprop=priceCurrency][content]'
 _HOLDERS = ("@graph", "mainEntity", "hasVariant", "offers", "priceSpecification")
-_STOCK_TAGS = 'meta[property="product:availability"], meta[property="og:availability"]'
-_STOCK_BESIDE = "ancestor::*[@itemscope][1]//*[@itemprop='availability']"
-_GONE = re.compile(r"out.?of.?stock|sold.?out|discontinued|^oos$", re.IGNORECASE)
 _FORMER = re.compile("ListPrice|Strikethrough|MSRP")
 _USED = re.compile("Used|Refurbished|Damaged")
 
 
-class _Offer(NamedTuple):
-    """The least of a product's offers is the one to watch."""
-
-    used: bool = False
-    gone: bool = False
+@dataclass(frozen=True, slots=True)
+class Offer:
     price: Decimal = Decimal(0)
-    product: str = ""
-    variant: str = ""
-    """The query of its own address."""
     currency: str = ""
+    product: str = ""
+    used: bool = False
+    gone: bool | None = None
+    """It is `None` where the offer says nothing of stock."""
+    variant: variants.Choices = field(default_factory=dict)
+    is_a_range: bool = False
+    tag: Any = None
+
+    @property
+    def text(self) -> str:
+        amount = f"{self.price:.2f}" if self.price == round(self.price, 2) else f"{self.price:.6f}"
+        return f"{amount} {self.currency}".strip()
 
 
-def stated_price(html: str, select: str | None, address: str) -> tuple[str, str] | None:
-    """Return the lowest price of the page's own product, and its name. A `select` must name JSON-LD.
+def own_offers(root: Any, scripts: list[Any], address: str, currency: str) -> list[Offer]:
+    """Return the offers of the page's own product, with the one to watch first.
 
-    A variant that the page's address names comes before the others.
+    That is of the variant that the address names, in `currency` (or else the address's or the first named),
+    new, in stock, and then the cheapest.
     """
-    root = parse_page(html)
-    scripts = root.cssselect(_JSON_LD)
-    if select:
-        scripts = [node for node in matches(root, select) if node in scripts]
     title = next((words for node in _titles(root) if (words := name_words(node.text_content()))), set())
-    asked = set(_query(address).split("&")) - {""}
-    ranked = [
-        (not asked.issuperset(offer.variant.split("&")), _distance(offer.product, title), number, offer)
-        for number, script in enumerate(scripts)
-        for offer in _offers_in(script.text or "")
-    ]
-    if ranked:
-        best = min(ranked)[-1]
-        return _price_text(Decimal(0) if best.gone else best.price), best.product
-    for selector in () if select else _TAGS:
+    asked = variants.choices_in(address)
+    found = [(number, offer) for number, script in enumerate(scripts) for offer in _in_json_ld(script.text)]
+
+    def place(number: int, offer: Offer) -> tuple[Any, ...]:
+        return -variants.fit(offer.variant, asked), _distance(offer.product, title), number
+
+    if not found:
+        return []
+    nearest, first = min(found, key=lambda each: place(*each))
+    own = [offer for number, offer in found if (number, offer.product) == (nearest, first.product)]
+    own = [*_variations(root, first), *own] if variants.names_one(asked) else own
+    wanted = [currency, _code(dict(parse_qsl(address.partition("?")[2])).get("currency"))]
+    named = [each.currency for each in own if each.currency]
+    currency = next((each for each in (*wanted, *named) if each in named), "")
+    own = [each for each in own if each.currency in ("", currency)]
+    return sorted(own, key=lambda it: (-variants.fit(it.variant, asked), it.used, bool(it.gone), it.price))
+
+
+def tagged_offer(root: Any) -> Offer | None:
+    for selector in _TAGS:
         for node in root.cssselect(selector)[:1]:
-            if stated := _amount(node.get("content")):
-                return _price_text(Decimal(0) if _is_tagged_gone(root, node) else stated), ""
+            if price := _amount(node.get("content")):
+                codes = [_code(each.get("content")) for each in root.cssselect(_CURRENCY_TAGS)]
+                return Offer(price, codes[0] if codes else "", tag=node)
     return None
-
-
-def _is_tagged_gone(root: Any, price: Any) -> bool:
-    tags = price.xpath(_STOCK_BESIDE) or root.cssselect(_STOCK_TAGS)
-    return bool(tags) and all(_GONE.search(tag.get("href") or tag.get("content", "")) for tag in tags)
-
-
-def _query(address: str) -> str:
-    return address.partition("?")[2].partition("#")[0]
 
 
 def _titles(root: Any) -> list[Any]:
@@ -80,33 +87,59 @@ def _distance(product: str, title: set[str]) -> tuple[int, bool]:
     return len(title - name), bool(title) and name != title
 
 
-def _offers_in(script: str) -> list[_Offer]:
-    """Return a script's offers, each product's in the first currency that it names."""
+def _in_json_ld(script: str | None) -> list[Offer]:
     try:
-        offers = list(_offers(json.loads(script, strict=False, parse_float=Decimal), _Offer()))
+        return list(_offers(json.loads(script or "", strict=False, parse_float=Decimal), Offer()))
     except (ValueError, RecursionError):
         return []
-    first = {each.product: each.currency for each in reversed(offers) if each.currency}
-    return [each for each in offers if each.currency in ("", first.get(each.product))]
 
 
-def _offers(data: Any, outer: _Offer) -> Iterator[_Offer]:
+def _offers(data: Any, outer: Offer) -> Iterator[Offer]:
     if isinstance(data, list):
         for item in data:
             yield from _offers(item, outer)
     elif isinstance(data, dict) and not _FORMER.search(str(data.get("priceType"))):
-        offer = _Offer(
-            used=outer.used or bool(_USED.search(str(data.get("itemCondition")))),
-            gone=outer.gone or bool(_GONE.search(str(data.get("availability")))),
+        stock, addresses = data.get("availability"), (str(data.get(key, "")) for key in ("@id", "url"))
+        offer = Offer(
+            currency=_code(data.get("priceCurrency")) or outer.currency,
             product=outer.product
             or (str(data.get("name", "")) if "Product" in str(data.get("@type")) else ""),
-            variant=_query(str(data.get("url", ""))) or _query(str(data.get("@id", ""))) or outer.variant,
-            currency=str(data.get("priceCurrency") or outer.currency).upper(),
+            used=outer.used or bool(_USED.search(str(data.get("itemCondition")))),
+            gone=outer.gone or (bool(GONE.search(str(stock))) if stock else outer.gone),
+            variant=_merged(outer.variant, *map(variants.choices_in, addresses)),
         )
         if (price := _amount(data.get("price", data.get("lowPrice")))) or (offer.gone and price is not None):
-            yield offer._replace(price=price)
+            yield replace(offer, price=price, is_a_range=_amount(data.get("highPrice")) not in (None, price))
         else:
             yield from _offers([data[key] for key in _HOLDERS if key in data], offer)
+
+
+def _merged(outer: variants.Choices, *own: variants.Choices) -> variants.Choices:
+    """Add an offer's choices to its product's. Its own fragment is mostly just "#offer"."""
+    merged = outer | {name: value for each in own for name, value in each.items()}
+    return merged | ({"#": outer["#"]} if "#" in outer and "offer" in merged["#"] else {})
+
+
+def _variations(root: Any, product: Offer) -> list[Offer]:
+    """Return WooCommerce's variants, which its form has, and its JSON-LD only as a range."""
+    with contextlib.suppress(ValueError, LookupError, TypeError, AttributeError, RecursionError):
+        listed = root.cssselect("[data-product_variations]")[0].get("data-product_variations")
+        return [
+            Offer(
+                price,
+                product.currency,
+                product.product,
+                gone=not each["is_in_stock"],
+                variant=variants.choices(each["attributes"].items()),
+            )
+            for each in json.loads(listed, parse_float=Decimal)
+            if (price := _amount(each["display_price"]))
+        ]
+    return []
+
+
+def _code(currency: object) -> str:
+    return code if re.fullmatch("[A-Z]{3}", code := str(currency or "").strip().upper()) else ""
 
 
 def _amount(stated: object) -> Decimal | None:
@@ -114,7 +147,3 @@ def _amount(stated: object) -> Decimal | None:
 
     # The standard asks for a plain number, but shops also write it as they show it.
     return stated if isinstance(stated, Decimal) else Price.fromstring(str(stated)[:40]).amount
-
-
-def _price_text(price: Decimal) -> str:
-    return f"{price:.2f}" if price == round(price, 2) else f"{price:.6f}"

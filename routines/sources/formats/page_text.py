@@ -2,19 +2,17 @@
 
 import re
 from collections.abc import Callable
-from typing import Any
+from typing import Any, TypeVar
 
 from routines.sources.errors import SourceError
 from routines.sources.fetched import Fetched
-from routines.sources.formats import products
 from routines.sources.formats.charsets import decode
 from routines.sources.formats.html import html_to_text
-from routines.sources.formats.offers import stated_price
 from routines.sources.formats.pdf import is_pdf, pdf_text
-from routines.sources.formats.prices import NOT_ON_SALE, is_sold_out
 from routines.sources.formats.xml import xml_to_text
 from routines.sources.text import printable
 
+Read = TypeVar("Read")
 _NOT_TEXT = ("image/", "audio/", "video/", "font/", "application/zip", "application/vnd.openxml")
 _PLAIN = re.compile(r"text/(?!html|xml)|.*(?:json|yaml|javascript|csv)")
 _SHELL = re.compile(
@@ -31,31 +29,11 @@ class Blank(SourceError):
 
 def page_text(fetched: Fetched, select: str | None) -> str:
     """Return the text of a page or of its selected part."""
-    return _read(fetched, select, lambda page: _shown(page, select, labels=True, documents=True))
+    return text_of(fetched, select, lambda page: shown_text(page, select, labels=True, documents=True))
 
 
-def price_text(fetched: Fetched, select: str | None) -> tuple[str, str]:
-    """Return the text that holds a page's price, and its basis. The shop's own statement is best."""
-    basis = products.SHOWN
-
-    def of_html(page: str) -> str:
-        nonlocal basis
-        if (not select or "ld+json" in page) and (stated := stated_price(page, select, fetched.address)):
-            basis = products.stated_for(stated[1])
-            return stated[0]
-        try:
-            text = _shown(page, select, labels=False, one_product=True)
-        except SourceError:  # all that is selected may stand among the other offers
-            basis = products.DOUBTFUL
-            return _shown(page, select, labels=False)
-        if NOT_ON_SALE.search(page) and is_sold_out(html_to_text(page, labels=False, one_product=True)):
-            basis = products.DOUBTFUL
-        return text
-
-    return _read(fetched, select, of_html), basis
-
-
-def _read(fetched: Fetched, select: str | None, of_html: Callable[[str], str]) -> str:
+def text_of(fetched: Fetched, select: str | None, of_html: Callable[[str], Read]) -> str | Read:
+    """Return the text of any format but HTML, or else what `of_html` makes of it."""
     kind = fetched.content_type.partition(";")[0].strip().lower()
     if is_pdf(fetched.body):
         if select:
@@ -76,7 +54,7 @@ def _read(fetched: Fetched, select: str | None, of_html: Callable[[str], str]) -
     return of_html(page)
 
 
-def _shown(page: str, select: str | None, **options: Any) -> str:
+def shown_text(page: str, select: str | None, **options: Any) -> str:
     text = html_to_text(page, select=select, **options)
     if not select and _SHELL.fullmatch(text):
         raise _blank()

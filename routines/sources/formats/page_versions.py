@@ -8,17 +8,20 @@ from typing import Any
 
 from routines.sources.errors import SourceError
 from routines.sources.fetched import Fetched
+from routines.sources.formats import products
 from routines.sources.formats.changes import changes
 from routines.sources.formats.excerpt import Excerpt, Rules, excerpt
 from routines.sources.formats.html import layout, parse, visible_parts
-from routines.sources.formats.page_text import Blank, page_text, price_text
-from routines.sources.formats.prices import has_doubled, is_below
-from routines.sources.formats.products import DOUBTFUL, is_anothers, price_gone
+from routines.sources.formats.page_text import Blank, page_text
+from routines.sources.formats.prices import SOLD_OUT, has_doubled, is_below
+from routines.sources.formats.shop_page import read_price
 from routines.sources.formats.timestamps import is_current, outline, upgraded
+from routines.sources.formats.variants import variant_gone
 from routines.sources.text import cut, printable
 
 KEPT_CHARACTERS = 200_000  # of the last version, to compare with: a short book
 DIFF_CHARACTERS = 6_000  # twenty events may join one run
+_MARKED_GONE = "\nThe shop marks it as sold out."
 _ONCE_INLINE = "section search form fieldset legend details dialog summary center dl dt dd menu dir hr"
 
 
@@ -31,6 +34,8 @@ class Version:
     """What is worth telling of it, if it has changed or its number has fallen under the threshold."""
     basis: str | None = None
     """Where its price comes from."""
+    currency: str = ""
+    of_a_variant: bool = False
 
 
 def page_excerpt(fetched: Fetched, select: str | None, rules: Rules) -> Excerpt:
@@ -45,35 +50,60 @@ def price_excerpt(fetched: Fetched, select: str | None, threshold: Decimal, rule
     """Show what a price watch reads and makes of it, so that a run by hand checks the watch."""
     first = next_version(fetched, select, threshold, rules, None)
     part = excerpt(first.text, rules)
-    return replace(part, text=f"{part.text}\nThat is {'below' if first.below else 'not below'} {threshold}.")
+    verdict = f"That is {'below' if first.below else 'not below'} {threshold}."
+    if first.text == SOLD_OUT:
+        verdict = f"You are told when it is back at a price below {threshold}."
+    return replace(part, text=f"{part.text}\n{verdict}{_MARKED_GONE * (first.basis == products.MARKED_GONE)}")
 
 
 def next_version(
     fetched: Fetched, select: str | None, threshold: Decimal | None, rules: Rules, last: Version | None
 ) -> Version:
-    read = (page_text(fetched, select), "") if threshold is None else price_text(fetched, select)
-    text, basis = map(rules.hide, read)
-    if not (text.strip() or select) and last and last.text.strip():
-        raise Blank("it is empty.", "Check its address.")
+    if threshold is not None:
+        return _next_price(fetched, select, threshold, rules, last)
+    text = _not_emptied(rules.hide(page_text(fetched, select)), select, last)
     before, compared = last and last.outline, text
-    if before and not is_current(before) and threshold is None:
+    if before and not is_current(before):
         compared = rules.hide(_first_release_text(fetched, select)) or text
         before = upgraded(before, compared, text, rules.now)
     summary = outline(text, rules.now, before)
-    below = threshold is not None and is_below(text, threshold, last.text if last else "")
-    if is_anothers(basis, last.basis if last else None, selected=bool(select)):
+    news = _diff(last.text, compared) if last and summary != before else None
+    return Version(text[:KEPT_CHARACTERS], summary, False, news)
+
+
+def _next_price(
+    fetched: Fetched, select: str | None, threshold: Decimal, rules: Rules, last: Version | None
+) -> Version:
+    before = last or Version("", {}, False, None)
+    price = read_price(fetched, select, before.currency)
+    text, basis = _not_emptied(rules.hide(price.text), select, last), rules.hide(price.basis)
+    below = is_below(text, threshold, before.text)
+    if products.is_anothers(basis, before.basis, selected=bool(select)):
         if below:
-            raise price_gone(text)
-        if last and last.basis:
-            return last
-    news, told = None, False
-    if last and last.below and threshold is not None:  # what was told may have been another's price
-        told = not (last.basis == DOUBTFUL != basis or has_doubled(text, last.text, threshold))
-    if threshold is None and last and summary != before:
-        news = _diff(last.text, compared)
-    elif below and not told:
-        news = _diff(last.text, text) if last and last.text != text else cut(text, DIFF_CHARACTERS)
-    return Version(text[:KEPT_CHARACTERS], summary, below, news, basis or None)
+            raise products.price_gone(text)
+        if before.basis and text != SOLD_OUT:
+            return before
+        basis = before.basis or basis
+    if text != SOLD_OUT:
+        products.refuse_other_currency(price.currency, before.currency)
+        if before.of_a_variant and not price.of_a_variant:
+            raise variant_gone()
+    # What was told may have been another's price, or one at which it couldn't be bought.
+    was_unsure = before.basis in (products.DOUBTFUL, products.MARKED_GONE) and basis != before.basis
+    news = None
+    if below and (not before.below or was_unsure or has_doubled(text, before.text, threshold)):
+        news = _diff(before.text, text) if last and before.text != text else cut(text, DIFF_CHARACTERS)
+        news += _MARKED_GONE * (basis == products.MARKED_GONE)
+    summary = outline(text, rules.now, last and last.outline)
+    currency = before.currency or ("" if basis == products.DOUBTFUL else price.currency)
+    of_a_variant = before.of_a_variant or price.of_a_variant
+    return Version(text[:KEPT_CHARACTERS], summary, below, news, basis, currency, of_a_variant)
+
+
+def _not_emptied(text: str, select: str | None, last: Version | None) -> str:
+    if not (text.strip() or select) and last and last.text.strip():
+        raise Blank("it is empty.", "Check its address.")
+    return text
 
 
 def _diff(old: str, new: str) -> str:

@@ -11,6 +11,8 @@ from routines.sources.errors import SourceError
 from routines.sources.text import one_line
 
 MAX_CHARACTERS = 200_000
+SOLD_OUT = "[sold out]"
+"""Stands for the price of what the shop marks so."""
 _NUMBER = re.compile(
     r"(?P<digits>\d{1,3}(?:[ '’]\d{3}){1,8}(?:[.,]\d{1,12})?(?!\d)|\d{1,20}(?:[.,]\d{1,12}){0,8}"
     r"|(?<![\w.])\.\d{1,12})"
@@ -41,7 +43,7 @@ _POWERS = {
 }
 _THOUSANDTHS = {"BHD", "BD", "JOD", "JD", "KWD", "KD", "LYD", "OMR", "TND", "DT"}
 _NARROW = "Name the one number with `select`."
-_LOOK = "Look at the page. If it has the number, name it with `select`."
+_LOOK = "Look at the page. If it has the number, name it with `select`; if it is sold out, just wait."
 _FREE_DELIVERY = re.compile(
     r"\bfree (?:shipping|delivery)[^\n\d]{0,30}?\b(?:over|above)\b\D{0,5}[\d.,]+", re.IGNORECASE
 )
@@ -65,6 +67,8 @@ NOT_ON_SALE = re.compile(
 
 def is_below(text: str, threshold: Decimal, before: str = "") -> bool:
     """Say whether the page's number is under the threshold, or raise where its numbers disagree."""
+    if text == SOLD_OUT:
+        return False
     verdicts = {value < threshold for value in _values(text, threshold, before)}
     if len(verdicts) > 1:
         several = _numbers(text)[1:]
@@ -94,8 +98,7 @@ def _values(text: str, threshold: Decimal, before: str) -> list[Decimal]:
     found = _numbers(text)
     if not found:
         raise SourceError(f'there is no number in "{one_line(text, 80)}".', _LOOK)
-    named = [(not number["digits"].strip("0.,"), name in _ALSO_WORDS, name) for number, name in found if name]
-    first = min(named, key=lambda each: each[:2])[2] if named else None  # an empty cart's comes last
+    first = _first_currency(found)
     numbers = [number for number, currency in found if currency == first]
     if first or all(re.fullmatch("0[.,]00", number["digits"]) for number in numbers):
         amounts = {each: max(_readings(each, first, threshold)) for each in numbers}
@@ -104,6 +107,16 @@ def _values(text: str, threshold: Decimal, before: str) -> list[Decimal]:
     if not has_price and (NOT_ON_SALE.search(text) or (not first and _had_price(before))):
         raise SourceError(f'there is no price in "{one_line(text, 80)}".', _LOOK)
     return [value for number in numbers for value in _readings(number, first, threshold)]
+
+
+def _first_currency(found: list[tuple[re.Match[str], str | None]]) -> str | None:
+    named = [(not number["digits"].strip("0.,"), name in _ALSO_WORDS, name) for number, name in found if name]
+    return min(named, key=lambda each: each[:2])[2] if named else None  # an empty cart's comes last
+
+
+def currency_of(text: str) -> str:
+    """Return the sign, word or code of the currency in which a text's price is read, if it has one."""
+    return _first_currency(_numbers(text[:MAX_CHARACTERS])) or ""
 
 
 def _without_former(prices: dict[re.Match[str], Decimal]) -> list[re.Match[str]]:
@@ -145,7 +158,7 @@ def _numbers(text: str) -> list[tuple[re.Match[str], str | None]]:
 
 def _had_price(text: str) -> bool:
     """Say whether a text has an amount of money, or is one as a shop states it for programs."""
-    return bool(re.fullmatch(r"\d+\.\d\d", text)) or _has_money(text)
+    return text == SOLD_OUT or bool(re.fullmatch(r"\d+\.\d\d", text)) or _has_money(text)
 
 
 def _in_whole_units(found: re.Match[str]) -> str:

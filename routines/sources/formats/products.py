@@ -6,8 +6,11 @@ from typing import Any
 from routines.sources.errors import SourceError
 from routines.sources.text import one_line
 
-# A price's basis: the page's text, text after "sold out" or among other offers, or the shop's own statement.
-SHOWN, DOUBTFUL, _STATED = "shown", "doubtful", "stated: "
+# A price's basis: the page's text, text after "sold out" or among other offers, selected text on a page that
+# the shop marks as sold out, or the shop's own statement.
+SHOWN, DOUBTFUL, MARKED_GONE, _STATED = "shown", "doubtful", "marked gone", "stated: "
+ANOTHERS = "another product"  # the value of `hidden` on its part of the page
+_CODES = {"€": "EUR", "euro": "EUR", "euros": "EUR", "£": "GBP", "dollars": "$"}
 
 _OTHERS = re.compile(
     r"\b(?:related|similar|recommend\w+|up-?sells?|cross-?sells?)\b|recently.viewed|bought.together"
@@ -30,7 +33,7 @@ def drop_other_products(root: Any) -> None:
             names = " ".join(node.get(name, "") for name in ("class", "id", "aria-label")).replace("_", "-")
             others = [node] if node not in own and (_is_a_menu(node) or _OTHERS.search(names)) else []
         for each in others:
-            each.set("hidden", "")
+            each.set("hidden", ANOTHERS)
     for node in root.cssselect(_FORMER_PRICES):
         node.set("hidden", "")
 
@@ -71,6 +74,17 @@ def is_anothers(basis: str, before: str | None, *, selected: bool) -> bool:
         now, then = (name_words(each.removeprefix(_STATED)) for each in (basis, before))
         return before.startswith(_STATED) and bool(now and then) and now.isdisjoint(then)
     return before.startswith(_STATED)
+
+
+def refuse_other_currency(now: str, before: str) -> None:
+    """Raise if the currency has changed. A sign such as $ may stand for any code but EUR and GBP."""
+    pair = {_CODES.get(each.lower(), each) for each in (now, before)}
+    comparable = len({each.isupper() for each in pair}) == 1 or pair & {"EUR", "GBP"}
+    if now and before and len(pair) == 2 and comparable:
+        raise SourceError(
+            f"its price is now in {now}, where it was in {before}.",
+            "Use an address that fixes the currency, or change `below` to an amount in the new one.",
+        )
 
 
 def price_gone(text: str) -> SourceError:

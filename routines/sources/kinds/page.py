@@ -11,6 +11,8 @@ from routines.sources.isolation import isolated
 from routines.sources.naming import label
 from routines.sources.plain import reading_of, rules_for
 
+_KEPT = ("text", "outline", "below", "basis", "currency", "of_a_variant")
+
 
 async def read(source: Source, context: Context, cursor: Any) -> Reading:
     page = await fetch(source, context), source.select
@@ -24,9 +26,7 @@ async def look(trigger: Trigger, context: Context, state: Any) -> Look:
     fetched = await fetch(trigger, context, state and state["validators"])
     if fetched.unchanged:
         return Look([], state)
-    last = (
-        Version(state["text"], state["outline"], state["below"], None, state.get("basis")) if state else None
-    )
+    last = Version(news=None, **{name: state[name] for name in _KEPT if name in state}) if state else None
     arguments = fetched, trigger.select, trigger.below, rules_for(trigger, context, None), last
     try:
         page = await isolated(next_version, *arguments, seconds=seconds_allowed(trigger))
@@ -38,11 +38,7 @@ async def look(trigger: Trigger, context: Context, state: Any) -> Look:
     chain = state["chain"] if state else context.now.date().isoformat()
     key = mark_of(chain, page.below or page.outline["mark"])
     events = [] if page.news is None else [Event(key, f"{_headline(trigger)}\n{page.news}")]
-    saved = {
-        "text": page.text,
-        "outline": page.outline,
-        "below": page.below,
-        "basis": page.basis,
+    saved = {name: getattr(page, name) for name in _KEPT} | {
         "chain": mark_of(key, context.now) if events or not state else chain,
         "validators": fetched.validators,
     }
