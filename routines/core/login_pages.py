@@ -6,7 +6,7 @@ from urllib.parse import urlsplit
 PORTAL_BYTES, PORTAL_WORDS = 200_000, 150  # a page that says more than this has some other purpose
 FORM_WORDS = 60
 _HTML = re.compile(rb"<(!doctype html|html|head|body|meta|form|script)[\s>]", re.IGNORECASE)
-_SIGN_IN = re.compile(r"log.?[io]n|sign.?[io]n|auth\b|session|anmeld|connexion", re.IGNORECASE)
+_SIGN_IN = re.compile(r"log.?[io]n|sign.?[io]n|auth(?:\b|enticat)|session|anmeld|connexion", re.IGNORECASE)
 _PASSWORD = re.compile(rb"""type\s{0,3}=\s{0,3}["']?password""", re.IGNORECASE)
 _LOGIN_TITLE = re.compile(
     rb"<title>\s*(?:[^<|]{1,40} [|-] )?(?:log.?[io]n|sign.?[io]n|anmelden|connexion)"
@@ -40,10 +40,13 @@ def is_a_login_form(page: bytes) -> bool:
 
 def _is_bare(page: bytes) -> bool:
     """Say whether a page has only a few words, and no number but a year, whatever its language."""
-    if len(page) > PORTAL_BYTES or not is_html(page) or _SIDEBAR.search(page):
+    if not (is_html(page) and has_few_words(page)) or _SIDEBAR.search(page):
         return False
-    words = _MARKUP.sub(b" ", page).split()
-    return len(words) <= FORM_WORDS and not _FIGURE.search(b" ".join(words))
+    return not _FIGURE.search(_MARKUP.sub(b" ", page))
+
+
+def has_few_words(page: bytes) -> bool:
+    return len(page) <= PORTAL_BYTES and len(_MARKUP.sub(b" ", page).split()) <= FORM_WORDS
 
 
 def is_a_networks_login(page: bytes) -> bool:

@@ -35,7 +35,8 @@ class _NotTaken(requests.RequestException):
 
 @dataclass
 class Failure:
-    has_an_api: bool = False
+    message: str
+    has_an_api: bool
     """The service never answers with a web page, as a person's own webhook may."""
     error: str = "The service didn't take the message."
     unanswered: bool = False
@@ -53,9 +54,9 @@ _watched: ContextVar[Failure] = ContextVar("watched")
 
 
 @contextlib.contextmanager
-def watching(*, has_an_api: bool) -> Iterator[Failure]:
+def watching(message: str, *, has_an_api: bool) -> Iterator[Failure]:
     """Give a `Failure` that is filled in from what Apprise logs during the block."""
-    token = _watched.set(failure := Failure(has_an_api))
+    token = _watched.set(failure := Failure(message, has_an_api))
     try:
         yield failure
     except OSError as error:
@@ -72,7 +73,7 @@ class CheckingSession(requests.Session):
         if not (response.ok and (failure := _watched.get(None))):
             return response
         first = [*response.history, response][0]
-        if is_a_login_page(response.content, first.url, response.url):
+        if is_a_login_page(response.content, first.url, response.url, failure.message):
             raise _NotTaken(NO_RECEIPT)
         # After a 302 or 303 to another path, a program may have taken the message and be showing its answer.
         same_path = urlsplit(first.url).path.rstrip("/") == urlsplit(response.url).path.rstrip("/")

@@ -1,14 +1,17 @@
 """Tells a service's receipt from the 200 of a login page or a home page, which has taken no message."""
 
+import html
 import re
-from urllib.parse import urlsplit
+from urllib.parse import unquote_plus, urljoin, urlsplit
 
 from routines.core import login_pages
 
 NO_RECEIPT = "A web page (a login page, perhaps) answered in the service's place."
+ECHO_WORDS = 4  # fewer may stand on any page
 _SENDS_ON = re.compile(
-    rb"""(?:refresh\W.{0,30}?url=|location[.\w]{0,8}\s?[=(])\s?["']?https?://([\w.-]+)""", re.I
+    r"""(?:refresh\W.{0,30}?url=["']?|location[.\w]{0,8}\s?[=(]\s?["'])([\w./:?=%-]{1,200})""", re.IGNORECASE
 )
+_AROUND = re.compile(rb"<(header|nav|aside|footer|dialog)\b.*?(?:</\1>|\Z)", re.IGNORECASE | re.DOTALL)
 
 
 def is_a_web_page(body: bytes) -> bool:
@@ -16,14 +19,34 @@ def is_a_web_page(body: bytes) -> bool:
     return login_pages.is_html(body) and not body.lstrip().startswith((b"{", b"["))
 
 
-def is_a_login_page(body: bytes, asked: str, came: str) -> bool:
-    """Say whether the answer from `came` is one, or only sends a browser on, as a network's may."""
-    if not is_a_web_page(body):
+def is_a_login_page(body: bytes, asked: str, came: str, message: str) -> bool:
+    """Say whether the answer from `came` is one, or leads to one. A page that repeats the message is not."""
+    page = _AROUND.sub(b" ", body[: login_pages.PORTAL_BYTES])
+    text = page.decode(errors="replace")
+    if not is_a_web_page(body) or _repeats(text, message):
         return False
-    if login_pages.asks_a_password(body) or login_pages.is_a_login_form(body):
+    if login_pages.asks_a_password(page) or login_pages.is_a_login_form(page):
         return True
+    if came != asked and _is_a_login(came, asked):
+        return True
+    if found := _SENDS_ON.search(text):
+        onward = urljoin(came, found[1])
+        is_led_away = urlsplit(came).scheme == "http" and urlsplit(onward).netloc != urlsplit(asked).netloc
+        if login_pages.has_few_words(body) and (is_led_away or _is_a_login(onward, asked)):
+            return True
+    return urlsplit(came).scheme == "http" and login_pages.is_a_networks_login(page)
+
+
+def _is_a_login(address: str, asked: str) -> bool:
     host = urlsplit(asked).hostname or ""
-    if came != asked and (login_pages.is_for_signing_in(came) or login_pages.is_a_portal(came, host)):
-        return True
-    sends_on = (found := _SENDS_ON.search(body)) and found[1].decode().lower() != host
-    return urlsplit(came).scheme == "http" and bool(sends_on or login_pages.is_a_networks_login(body))
+    return login_pages.is_for_signing_in(address) or login_pages.is_a_portal(address, host)
+
+
+def _repeats(page: str, message: str) -> bool:
+    shown = " ".join(_words(unquote_plus(html.unescape(page))))
+    lines = (_words(line) for line in message.splitlines()[:50])
+    return any(len(words) >= ECHO_WORDS and " ".join(words[:10]) in shown for words in lines)
+
+
+def _words(text: str) -> list[str]:
+    return re.findall(r"\w+", text)

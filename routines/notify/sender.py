@@ -89,7 +89,7 @@ def send(url: str, title: str, body: str, skip: int = 0, extras: Extras | None =
                 return
             yield Sent(number, NO_ANSWER, unanswered=True, posted=posted)
             taken = False
-            with watching(has_an_api=_SERVICES.get(name, webhook) is not webhook) as failure:
+            with watching(part.text, has_an_api=_SERVICES.get(name, webhook) is not webhook) as failure:
                 if not extras:
                     taken = service.send(channel, part)
                 elif extras.answer_url:

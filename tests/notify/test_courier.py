@@ -92,6 +92,8 @@ LOGIN_PAGES = [
     "<html><title>Hotel</title>Welcome to our Wi-Fi. Accept the terms to go on.",
     "<html><form>Tunnus <input type=password></form>",
     "<html><meta http-equiv=refresh content='0; url=http://gate.example.org/start'>",
+    "<html><meta http-equiv=refresh content='1; URL=/login.html?next=x'>",
+    '<html><script>window.location="http://127.0.0.1:1000/gate?0a0b"</script>',
     "<script>window.location.href = 'https://gate.example.org/start'</script>",
 ]
 
@@ -104,8 +106,10 @@ async def test_a_login_page_has_taken_no_message(courier, site):
         f"json://{here}/",
         f"mmost://{here}/t",
     )
-    for page in (*LOGIN_PAGES, Page("", 302, {"location": "/signin"})):
-        site.pages |= dict.fromkeys(("/", "/message", "/hooks/t"), page) | {"/signin": "<html>Hello"}
+    for page in (*LOGIN_PAGES, Page("", 302, {"location": "/authentication-flow"})):
+        site.pages |= dict.fromkeys(("/", "/message", "/hooks/t"), page) | {
+            "/authentication-flow": "<html>Hello"
+        }
         for url in urls:
             assert await courier.send_parts(url, "Hi", "Hello") == Sent(0, NO_RECEIPT)
 
@@ -116,6 +120,11 @@ async def test_only_a_webhook_may_answer_with_a_page_of_its_own(courier, site):
     assert await courier.send_parts(ntfy, "Hi", "Hello") == Sent(0, NO_RECEIPT)
     for path in ("/", "/script"):
         assert await courier.send_parts(f"json://127.0.0.1:{site.port}{path}", "Hi", "Hello") == Sent(1)
+    said = "Sign in to the guest Wi-Fi"
+    echoes = (f"<html><pre>{said}</pre>", f"<html>{said.replace(' ', '+')}")
+    for own in ("<html><header><input type=password></header>Thank you", *echoes):
+        site.pages["/"] = own
+        assert await courier.send_parts(f"json://127.0.0.1:{site.port}/", "Hi", said) == Sent(1)
     site.pages["/"] = json.dumps({"message": LOGIN_PAGES[0]})
     assert await courier.send_parts(ntfy, "Hi", LOGIN_PAGES[0]) == Sent(1)
 

@@ -167,8 +167,10 @@ class _Delivery:
             raise InputError("The server couldn't be reached, or hung up.") from None
         if not response.is_success:
             moved = " A redirect is not followed." if response.is_redirect else ""
+            if status in (302, 303):
+                moved += " If the server takes each result before it redirects, use a json:// channel."
             raise InputError(f"The server answered HTTP {status}.{moved}")
-        if is_a_login_page(start, url, url):
+        if is_a_login_page(start, url, url, self.row.body):
             raise InputError(NO_RECEIPT)
 
     async def _pipe(self) -> None:
