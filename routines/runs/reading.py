@@ -12,7 +12,7 @@ from routines.definition.parts import Part
 from routines.definition.routine import Routine
 from routines.definition.source_kinds import KINDS
 from routines.runs import answer_schema, notebook
-from routines.runs.cursors import cursors_of
+from routines.runs.cursors import WATCH, cursors_of
 from routines.sources.base import LAST_RUN, Context, PastResult
 from routines.sources.base import times_of as times_of
 from routines.sources.gather import Gathered, fence, identity
@@ -87,6 +87,7 @@ def context_for(
         clock.now(),
         last_run=last_run,
         cursors=cursors,
+        watch=cursors.get(WATCH),
         only_new=bool(stored),
         results=results,
         **more,

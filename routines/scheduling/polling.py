@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+import re
 from collections.abc import Callable, Collection
 from datetime import datetime, timedelta
 from typing import Any
@@ -30,6 +31,7 @@ from routines.store.tables import CursorRow, RoutineRow
 GLANCE_SECONDS = 0.5  # how soon a look that falls due starts beside a slow one
 RETRY = timedelta(minutes=5)
 SLACK = timedelta(seconds=30)  # or an hourly `tick` that starts a moment early would look every other hour
+CAUSES_TOLD = 5  # in one streak of failed looks, should a cause be worded anew each time
 MENDED_AFTER = timedelta(days=1)  # a fault that comes and goes sooner is told once
 WARNINGS_NAMED = 20  # in one message
 LOOKING = "look:"
@@ -151,16 +153,20 @@ def unreadable_notice(warnings: list[str]) -> Notice:
 
 
 def _failed(session: Session, settings: Settings, row: RoutineRow, fault: RoutinesError) -> bool:
-    """Record a lasting fault and tell of it, once. Say whether this one may pass by itself."""
+    """Record a lasting fault and tell of each cause once. Say whether this one may pass by itself."""
     now, notice = clock.now().timestamp(), fault.notice.through(settings.redact)
     failure = {"since": now, "told": False, **(row.look_failure or {})}
     failure |= {"why": notice.text, "actions": notice.stored_actions()}
     passing = isinstance(fault, SourceError) and fault.transient
-    if not failure["told"] and (not passing or now - failure["since"] >= SOURCE_PATIENCE.total_seconds()):
+    causes, cause = failure.get("causes", []), re.sub(r'".*"|\d', "", notice.text)
+    is_due = not passing or now - failure["since"] >= SOURCE_PATIENCE.total_seconds()
+    is_another = not passing and 0 < len(causes) < CAUSES_TOLD and cause not in causes
+    if is_due and (not failure["told"] or is_another):
         notice += Notice("", (Action("Try it", "run", f"{row.name} --dry-run"),))
         run = lifecycle.queue(session, row, "event")
         lifecycle.end(session, run, Outcome("failed", notice=notice))
-        failure |= {"told": True, "run": run.id, "run_before": row.last_run}
+        before = failure["run_before"] if causes and row.last_run == failure["run"] else row.last_run
+        failure |= {"told": True, "causes": [*causes, cause], "run": run.id, "run_before": before}
         row.last_run = run.id
         alert(session, settings, row, f"{row.title} failed to check", notice, run_id=run.id)
     row.look_failure = failure

@@ -11,7 +11,7 @@ from urllib.parse import quote
 from zoneinfo import ZoneInfo
 
 from routines.core.settings import Settings
-from routines.definition.parts import Source
+from routines.definition.parts import Source, Trigger
 from routines.definition.routine import Routine
 from routines.sources.errors import SourceError as SourceError
 from routines.sources.secrets import hider_for
@@ -56,6 +56,8 @@ class Context:
     run_id: str = ""
     last_run: datetime | None = None
     cursors: Mapping[str, Any] = field(default_factory=dict)
+    watch: Any = None
+    """What the trigger's last look stored."""
     only_new: bool = True
     """False for a trial, which shows the latest items whatever the cursor."""
     for_model: bool = False
@@ -144,3 +146,13 @@ def redactor(source: Source, context: Context) -> Hide:
 
 def seconds_allowed(source: Source, default: timedelta = DEFAULT_TIMEOUT) -> float:
     return (source.timeout or default).total_seconds()
+
+
+def watched_mark(trigger: Trigger) -> str:
+    what = trigger.kind, trigger.target, trigger.host, trigger.user
+    return mark_of(*what, trigger.search, trigger.select, trigger.below)
+
+
+def own_state(trigger: Trigger, stored: Any) -> Any:
+    """Return the state of the last look, unless the trigger has been changed since."""
+    return stored["state"] if stored and stored.get("watched") == watched_mark(trigger) else None

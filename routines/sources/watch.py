@@ -10,7 +10,7 @@ from typing import Any
 
 from routines.definition.parts import Trigger
 from routines.definition.source_kinds import KINDS
-from routines.sources.base import Context, Event, Look, mark_of, redact
+from routines.sources.base import Context, Event, Look, mark_of, own_state, redact, watched_mark
 from routines.sources.naming import named_errors
 from routines.sources.text import inert, one_line, printable
 
@@ -27,16 +27,7 @@ def interval(trigger: Trigger) -> timedelta:
 
 async def look(trigger: Trigger, context: Context, state: Any | None) -> Look:
     """Find what has happened since `state`. A first look, or one at something new, is the baseline."""
-    watched = mark_of(
-        trigger.kind,
-        trigger.target,
-        trigger.host,
-        trigger.user,
-        trigger.search,
-        trigger.select,
-        trigger.below,
-    )
-    before = state["state"] if state and state.get("watched") == watched else None
+    watched, before = watched_mark(trigger), own_state(trigger, state)
     with named_errors(trigger, context):
         found: Look = await import_module(f"routines.sources.kinds.{trigger.kind}").look(
             trigger, context, before

@@ -149,6 +149,8 @@ async def test_another_products_price_is_no_drop_and_hides_none(watch, site, pri
                 "<p>Was $80</p><p>Now ${}</p>",
                 "<p>List Price: $80.00<br>Price: ${}.00<br>You save: $31.00",
                 "<p>£{} (RRP £80)",
+                "<p>${}.00 – $60.00",
+                "<p>{},00&nbsp;€ - 60,00&nbsp;€",
                 "<span>$80.00 MSRP</span> <span>${}.00</span>",
                 "<p>$80.00 MSRP<p>Now ${}",
                 "<p>Reg. $80<p>Special price ${}",
@@ -323,13 +325,13 @@ async def test_a_selected_price_is_told_with_its_stock_and_again_when_it_is_back
     poll, told = watch(kind="page", target=f"{site.url}/p", select=".price", below=40), []
     for stock in ("OutOfStock", "OutOfStock", "InStock", "InStock", "OutOfStock"):
         site.pages["/p"] = json_ld({"price": 35, "availability": stock}) + shown(35)
-        told.append(["sold out" in event.text for event in await poll()])
+        told.append(["marks it as sold out" in event.text for event in await poll()])
     assert told == [[True], [], [False], [], []]
 
 
-def in_a_woocommerce_form(prices):
+def in_a_woocommerce_form(prices, gone=""):
     sizes = [
-        {"attributes": {"attribute_pa_size": size}, "display_price": price, "is_in_stock": True}
+        {"attributes": {"attribute_pa_size": size}, "display_price": price, "is_in_stock": size != gone}
         for size, price in prices.items()
     ]
     form = f"<form data-product_variations='{json.dumps(sizes)}'></form>"
@@ -377,6 +379,7 @@ def priced_in(**prices):
         (priced_in(USD=49), priced_in(GBP=35), priced_in(GBP=29, USD=39)),
         (priced_in(USD=49), priced_in(JPY=7000), priced_in(USD=39)),
         (shown(49), "<p>£35", shown(39)),
+        (shown("55.00 CAD"), shown("35.00 USD"), shown("39.00 CAD")),
         (shown(49), priced_in(EUR=35), priced_in(USD=39)),
         ("<p>49 €", priced_in(CHF=35), priced_in(EUR=39)),
     ],
@@ -396,3 +399,20 @@ async def test_the_currency_that_the_address_names_is_watched_and_shown(watch, s
     site.pages["/p"] = priced_in(USD=49, GBP=35)
     [event] = await watch(kind="page", target=f"{site.url}/p?currency=gbp", below=40)()
     assert event.text.endswith("35.00 GBP")
+
+
+async def test_the_cheapest_of_a_range_counts_once_it_can_be_bought(watch, site):
+    poll, fired = watch(kind="page", target=f"{site.url}/p", below=40), []
+    for gone in ("small", ""):
+        site.pages["/p"] = in_a_woocommerce_form({"small": 35, "large": 59}, gone)
+        fired.append(len(await poll()))
+    assert fired == [0, 1]
+
+
+async def test_a_selected_price_is_not_that_of_another_variant(watch, site):
+    poll = watch(kind="page", target=f"{site.url}/p?variant=2", select=".price", below=40)
+    site.pages["/p"] = json_ld({"price": 59, "url": "/p?variant=2"}) + shown(59)
+    assert await poll() == []
+    site.pages["/p"] = json_ld({"price": 25, "url": "/p?variant=1"}) + shown(25)
+    with pytest.raises(SourceError, match="no price for the variant"):
+        await poll()

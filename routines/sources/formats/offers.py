@@ -60,7 +60,8 @@ def own_offers(root: Any, scripts: list[Any], address: str, currency: str) -> li
         return []
     nearest, first = min(found, key=lambda each: place(*each))
     own = [offer for number, offer in found if (number, offer.product) == (nearest, first.product)]
-    own = [*_variations(root, first), *own] if variants.names_one(asked) else own
+    if first.is_a_range or variants.names_one(asked):
+        own = _variations(root, first) or own
     wanted = [currency, _code(dict(parse_qsl(address.partition("?")[2])).get("currency"))]
     named = [each.currency for each in own if each.currency]
     currency = next((each for each in (*wanted, *named) if each in named), "")

@@ -46,9 +46,13 @@ def page_excerpt(fetched: Fetched, select: str | None, rules: Rules) -> Excerpt:
     return excerpt(text, rules)
 
 
-def price_excerpt(fetched: Fetched, select: str | None, threshold: Decimal, rules: Rules) -> Excerpt:
+def price_excerpt(
+    fetched: Fetched, select: str | None, threshold: Decimal, rules: Rules, last: Version | None
+) -> Excerpt:
     """Show what a price watch reads and makes of it, so that a run by hand checks the watch."""
-    first = next_version(fetched, select, threshold, rules, None)
+    first = _next_price(fetched, select, threshold, rules, last)
+    if first is last:  # a look would pass over it
+        first = _next_price(fetched, select, threshold, rules, None)
     part = excerpt(first.text, rules)
     verdict = f"That is {'below' if first.below else 'not below'} {threshold}."
     if first.text == SOLD_OUT:
@@ -93,7 +97,8 @@ def _next_price(
     news = None
     if below and (not before.below or was_unsure or has_doubled(text, before.text, threshold)):
         news = _diff(before.text, text) if last and before.text != text else cut(text, DIFF_CHARACTERS)
-        news += _MARKED_GONE * (basis == products.MARKED_GONE)
+        if products.MARKED_GONE in (basis, before.basis):
+            news += _MARKED_GONE if basis == products.MARKED_GONE else "\nIt is no longer marked as sold out."
     summary = outline(text, rules.now, last and last.outline)
     currency = before.currency or ("" if basis == products.DOUBTFUL else price.currency)
     of_a_variant = before.of_a_variant or price.of_a_variant

@@ -56,6 +56,10 @@ _BETWEEN_PRICES = re.compile(
     rf"{_SIGN}(?:(?:{_FORMER}|now|only|our|your|sale|special|price|jetzt|nur)\W{{0,4}}){{0,3}}{_SIGN}",
     re.IGNORECASE,
 )
+_AMOUNT = r"\d[\d.,]{0,15}"
+_RANGE = re.compile(
+    rf"([$£€¥] ?{_AMOUNT}) [-–—] ([$£€¥] ?{_AMOUNT})|(?<![\d.,])({_AMOUNT}\s?€) [-–—] ({_AMOUNT}\s?€)"
+)
 NOT_ON_SALE = re.compile(
     r"\b(?:sold out|out of stock|unavailable|not available|no longer available|discontinued|coming soon"
     r"|not in stock|back soon|waitlist|has sold|slutsåld|udsolgt|utsolgt|niedostępny"
@@ -116,7 +120,22 @@ def _first_currency(found: list[tuple[re.Match[str], str | None]]) -> str | None
 
 def currency_of(text: str) -> str:
     """Return the sign, word or code of the currency in which a text's price is read, if it has one."""
-    return _first_currency(_numbers(text[:MAX_CHARACTERS])) or ""
+    found = _numbers(text[:MAX_CHARACTERS])
+    first = _first_currency(found)
+    after = (_AFTER.match(number.string, number.end()) for number, currency in found if currency == first)
+    codes = (each["word"] for each in after if each and re.fullmatch("[A-Z]{3}", each["word"]))
+    return next((code for code in codes if code not in _ALSO_WORDS and _named(code)), first or "")  # $5 CAD
+
+
+def from_the_lowest(text: str) -> str:
+    """Write a range of prices, "$35 – $60", as "from $35"."""
+    from price_parser import parse_price
+
+    def lowest(found: re.Match[str]) -> str:
+        low, high = (parse_price(each).amount or 0 for each in found.groups() if each)
+        return f"from {found[1] or found[3]}" if low < high else found[0]
+
+    return _RANGE.sub(lowest, text)
 
 
 def _without_former(prices: dict[re.Match[str], Decimal]) -> list[re.Match[str]]:

@@ -19,6 +19,7 @@ _OTHERS = re.compile(
     re.IGNORECASE,
 )
 _FORMER_PRICES = ".old-price, .was-price, del .amount"  # Magento's and WooCommerce's
+_BADGES = ".price__badge-sale, .price__badge-sold-out"  # Shopify's, which only a style sheet hides
 _HEADINGS = ("h2", "h3", "h4", "h5", "h6")
 
 
@@ -34,7 +35,7 @@ def drop_other_products(root: Any) -> None:
             others = [node] if node not in own and (_is_a_menu(node) or _OTHERS.search(names)) else []
         for each in others:
             each.set("hidden", ANOTHERS)
-    for node in root.cssselect(_FORMER_PRICES):
+    for node in root.cssselect(f"{_FORMER_PRICES}, {_BADGES}"):
         node.set("hidden", "")
 
 

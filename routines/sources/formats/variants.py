@@ -34,5 +34,6 @@ def fit(offered: Choices, asked: Choices) -> int:
 def variant_gone() -> SourceError:
     return SourceError(
         "it states no price for the variant that the address names.",
-        "Look at the page. Change the address, or name the price with `select`.",
+        "Look at the page. If the variant has gone for good, change the address. "
+        "If its price is shown, name that with `select`.",
     )

@@ -3,7 +3,16 @@
 from typing import Any
 
 from routines.definition.parts import Source, Trigger
-from routines.sources.base import Context, Event, Look, Reading, SourceError, mark_of, seconds_allowed
+from routines.sources.base import (
+    Context,
+    Event,
+    Look,
+    Reading,
+    SourceError,
+    mark_of,
+    own_state,
+    seconds_allowed,
+)
 from routines.sources.fetch import fetch
 from routines.sources.formats.page_text import Blank
 from routines.sources.formats.page_versions import Version, next_version, page_excerpt, price_excerpt
@@ -18,7 +27,8 @@ async def read(source: Source, context: Context, cursor: Any) -> Reading:
     page = await fetch(source, context), source.select
     rules, seconds = rules_for(source, context, cursor), seconds_allowed(source)
     if isinstance(source, Trigger) and source.below is not None:
-        return reading_of(await isolated(price_excerpt, *page, source.below, rules, seconds=seconds))
+        last = _version(own_state(source, context.watch))
+        return reading_of(await isolated(price_excerpt, *page, source.below, rules, last, seconds=seconds))
     return reading_of(await isolated(page_excerpt, *page, rules, seconds=seconds))
 
 
@@ -26,7 +36,7 @@ async def look(trigger: Trigger, context: Context, state: Any) -> Look:
     fetched = await fetch(trigger, context, state and state["validators"])
     if fetched.unchanged:
         return Look([], state)
-    last = Version(news=None, **{name: state[name] for name in _KEPT if name in state}) if state else None
+    last = _version(state)
     arguments = fetched, trigger.select, trigger.below, rules_for(trigger, context, None), last
     try:
         page = await isolated(next_version, *arguments, seconds=seconds_allowed(trigger))
@@ -43,6 +53,10 @@ async def look(trigger: Trigger, context: Context, state: Any) -> Look:
         "validators": fetched.validators,
     }
     return Look(events, saved)
+
+
+def _version(state: Any) -> Version | None:
+    return Version(news=None, **{name: state[name] for name in _KEPT if name in state}) if state else None
 
 
 def _headline(trigger: Trigger) -> str:

@@ -235,3 +235,24 @@ def test_unreadable_events_of_one_title_are_each_named(app, tick, phone, tmp_pat
         tick(minutes=10)
         assert start in phone()[-1]["message"]
     assert len(phone()) == 2
+
+
+def test_each_cause_of_a_failing_look_is_told_once_and_fails_a_run_by_hand(app, tick, site, phone):
+    def watch(below):
+        app.save("watch", routine("", model="none", when={"page": f"{site.url}/p", "below": below}))
+
+    watch(40)
+    for page, told in (
+        ("$49", 0),
+        ("Sold out", 1),
+        ("Back soon", 1),
+        ("35 €", 2),
+        ("Sold out", 2),
+        ("30 €", 2),
+    ):
+        site.pages["/p"] = f"<p>{page}"
+        tick(minutes=61)
+        assert len(phone()) == told
+    assert "is now in €" in phone()[-1]["message"] and "is now in €" in app.run("watch").message
+    watch(25)
+    assert app.run("watch").output.endswith("That is not below 25.")
