@@ -3,7 +3,14 @@
 import re
 from collections.abc import Iterator
 
-from routines.core.redaction import SHORTEST_SECRET, is_token, names_a_secret
+from routines.core.redaction import (
+    SHORTEST_SECRET,
+    as_sent,
+    is_a_time,
+    is_token,
+    names_a_secret,
+    secret_parts,
+)
 
 _ADDRESS = re.compile(r"\b[a-z][a-z\d+]{1,15}://[^\s\"'<>`|]+", re.I)
 _ARGUMENT = re.compile(r"""(?<![\w-])(?=([\w-]++)["']?[\s:=]++["']?(?:Bearer |Basic )?([^\s"'&,;|$]+))""")
@@ -14,10 +21,15 @@ _LOGIN = re.compile(
     re.VERBOSE,
 )
 _VARIABLE = re.compile(r":\$|^\$.*:$")
-_WORD = r"(?:(?<!sort_)key|token|secret|passw(?:or)?d|pass|auth|signature|sig|appid)"
+_WORD = r"(?:(?<!sort_)key|token|secret|passw(?:or)?d|passphrase|pass|auth|signature|sig|appid)"
 _VALUE = r"(?P<secret>[\w+/.~!@#%^*-][^\s\"'`,;&|)}\]]{5,})"
 _QUOTED = r"(?P<quote>[\"'])(?P<secret>[^\n\"'$][^\n\"']{5,200})(?P=quote)"
 _MYSQL = r"\b(?:mysql|mariadb)[\s\S]{0,500}?\s-p"
+_TAKES_A_PASSWORD = r"(?:\bsshpass +-p|\bredis-cli\b[^\n|;]{0,200}? -a) *"
+_PASS = r"(?i:pass(?:w(?:or)?d|phrase)|_pwd|_pass)"
+_PASSWORD = re.compile(
+    rf"(?:{_MYSQL}|{_TAKES_A_PASSWORD}|--[\w-]{{0,20}}{_PASS}[= ]|{_PASS}(?:=|\": ?)){_QUOTED}"
+)
 _IN_TEXT = [
     re.compile(pattern)
     for pattern in (
@@ -27,7 +39,10 @@ _IN_TEXT = [
         rf"(?i:{_WORD}[\"']?(?::| is)) +[\"']?(?=[^\s\"']*\d){_VALUE}",
         rf"(?i:{_WORD})\":\"(?=[^\s\"]*\d)(?P<secret>[^\s\"$\\]{{6,}})",
         rf"{_MYSQL}[\"']{{0,2}}{_VALUE}",
-        rf"(?:{_MYSQL}|(?i:--[\w-]{{0,20}}{_WORD})[= ]){_QUOTED}",
+        rf"{_MYSQL}(?P<secret>\w+&\w{{3,}})",  # the shell takes the rest for a command, and names it
+        rf"{_TAKES_A_PASSWORD}{_VALUE}",
+        rf"(?i:--[\w-]{{0,20}}{_WORD})[= ]{_QUOTED}",
+        _PASSWORD.pattern,
         r"\b(?P<secret>(?:sk|xai|xox[a-z]|glpat|gh[pousr]|github_pat|whsec|hf)[-_][\w-]{12,}|(?:AKIA|AIza)[\w-]{16,})",
     )
 ]
@@ -40,7 +55,7 @@ def typed_addresses(text: str) -> Iterator[str]:
         yield address.rstrip("}") if address.count("}") > address.count("{") else address
 
 
-def typed_logins(text: str) -> list[str]:
+def _logins(text: str) -> list[str]:
     """Return each `user:password` that is given as curl takes it."""
     return [login for _, login in _LOGIN.findall(text) if not _VARIABLE.search(login)]
 
@@ -50,9 +65,32 @@ def typed_values(text: str) -> Iterator[str]:
     text = text.replace('\\"', '"')  # as YAML or JSON writes a quote inside quotes
     marked = [found["secret"] for pattern in _IN_TEXT for found in pattern.finditer(text)]
     marked += (value for name, value in _ARGUMENT.findall(text) if names_a_secret(name) and is_token(value))
-    logins = (login.partition(":") for login in typed_logins(text))
-    marked += (each for user, _, password in logins if len(each := password or user) >= SHORTEST_SECRET)
+    marked += _of_logins(text)
     starts = {each.partition(" ")[0] for each in marked if " " in each}
     marked = [each for each in marked if each not in starts]  # the first word of a passphrase
     # A path or an address only says where the secret is.
     yield from (each.rstrip(".") for each in marked if not re.match(r"[./~]|\w+://", each))
+
+
+def _of_logins(text: str) -> list[str]:
+    logins = (login.partition(":") for login in _logins(text))
+    return [each for user, _, password in logins if len(each := password or user) >= SHORTEST_SECRET]
+
+
+def command_secrets(command: str) -> set[str]:
+    """Return what to hide in a command's output. A password that is one word is left, as output has words."""
+    passwords = {*(found["secret"] for found in _PASSWORD.finditer(command)), *_of_logins(command)}
+    values = {part for each in typed_values(command) for part in (each, *each.split("&"))}
+    return {
+        *(part for each in typed_addresses(command) for part in secret_parts(each)),
+        *map(as_sent, _logins(command)),
+        *(
+            each
+            for each in values
+            if is_token(each) or is_no_word(each) or (" " in each and each in passwords)
+        ),
+    }
+
+
+def is_no_word(part: str) -> bool:
+    return bool(re.search(r"\d|[a-z][A-Z]{2}", part)) and not is_a_time(part)

@@ -10,7 +10,6 @@ from routines.core.redaction import (
     USUAL_WORD,
     Hider,
     as_sent,
-    is_a_time,
     is_token,
     names_a_secret,
     places_in,
@@ -19,7 +18,7 @@ from routines.core.redaction import (
     words_of,
 )
 from routines.core.settings import VARIABLE, Settings
-from routines.core.typed_secrets import typed_addresses, typed_logins, typed_values
+from routines.core.typed_secrets import command_secrets, is_no_word
 from routines.definition.keys import TIMES
 from routines.definition.parts import Source
 from routines.definition.source_kinds import KINDS
@@ -38,16 +37,13 @@ def hider_for(source: Source, settings: Settings) -> Hider:
         if _is_from_variable(source):
             places = [each for each in places_in(address, hostless=True) if each.part not in source.target]
             parts = [each.part for each in places if len(each.part) >= SHORTEST_TOKEN]
-            secrets.update(mixed := set(filter(_is_no_word, parts)))
+            secrets.update(mixed := set(filter(is_no_word, parts)))
             if not (tokens or mixed):  # so what makes it secret may be made of letters alone
                 secrets.update(
                     word for part in parts for word in words_of(part) if _is_an_unlikely_word(word)
                 )
     elif target == "command":
-        secrets.update(part for each in typed_addresses(source.target) for part in secret_parts(each))
-        secrets.update(map(as_sent, typed_logins(source.target)))
-        typed = typed_values(source.target)
-        secrets.update(each for each in typed if is_token(each) or _is_no_word(each))  # as output has words
+        secrets.update(command_secrets(source.target))
     return Hider(secrets | settings.hider.secrets, [*places, *settings.hider.places])
 
 
@@ -79,10 +75,6 @@ def _filled(text: str, settings: Settings) -> str:
 def _values(text: str, settings: Settings) -> list[str]:
     """Return the values of the variables that a text names."""
     return [settings.env(name) or "" for name in VARIABLE.findall(text) if name not in TIMES]
-
-
-def _is_no_word(part: str) -> bool:
-    return bool(re.search(r"\d|[a-z][A-Z]{2}", part)) and not is_a_time(part)
 
 
 def _is_an_unlikely_word(part: str) -> bool:

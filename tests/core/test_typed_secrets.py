@@ -25,6 +25,16 @@ from routines.sources.secrets import hider_for
         ("mysql --password='Teak$2026#x' shop", "Teak$2026#x"),
         ("'mysql -p''Sloe2026x'' shop'", "Sloe2026x"),
         ("mysql -u root -pCedar2026x shop", "Cedar2026x"),
+        ("mysql -p'red fox jumps' shop", "red fox jumps"),
+        ("mysql -pElk&Ibis94gg shop", "Elk&Ibis94gg"),
+        ('curl -u "bob:blue whale song" example.org', "blue whale song"),
+        ("gpg --passphrase Tiger88word -d a", "Tiger88word"),
+        ('gpg --passphrase "correct horse battery" -d a', "correct horse battery"),
+        ("BORG_PASSPHRASE='quiet little river' borg list", "quiet little river"),
+        ('export PGPASSWORD="green tea kettle"; psql', "green tea kettle"),
+        ("sshpass -p 'night owl hoots' ssh nas", "night owl hoots"),
+        ("redis-cli -h nas -a Badger31xy info", "Badger31xy"),
+        ("""curl -d '{"password": "Hagel 2026 kalt"}' example.org""", "Hagel 2026 kalt"),
     ],
 )
 def test_a_password_typed_into_a_command_is_left_out_of_a_backup_and_of_its_output(command, secret):
@@ -38,6 +48,7 @@ def test_a_password_typed_into_a_command_is_left_out_of_a_backup_and_of_its_outp
     [
         "date -u +%Y-%m-%dT%H:%M:%SZ",
         'mysql -p"$PASSWORD" --password="${PASSWORD}" shop && mkdir -p backups/today',
+        'sshpass -p "$PW" ssh nas; PGPASSWORD="$(pass show shop)" psql; redis-cli -a $PW info',
         "docker run -u 100000:100000 app",
         'curl -u "bob:$PASSWORD" -u "$KEY:" https://bob:${PASSWORD}@example.org/?token=${TOKEN}',
         "https://www.bbc.co.uk/news/articles/c4gz7k2m9xpo",
@@ -54,3 +65,8 @@ def test_what_only_resembles_a_secret_stays_in_a_backup(text, monkeypatch):
 def test_a_commands_login_is_hidden_as_it_is_sent():
     hide = hider_for(Source(kind="command", target="curl -v -u bob:plainletters example.org"), Settings())
     assert hide(f"Basic {as_sent('bob:plainletters')}") == "Basic [hidden]"
+
+
+def test_a_phrase_that_is_no_password_stays_in_a_commands_output():
+    hide = hider_for(Source(kind="command", target='report --key "Total sales"'), Settings())
+    assert hide("Total sales: 4") == "Total sales: 4"

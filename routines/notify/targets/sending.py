@@ -11,7 +11,9 @@ from pathlib import Path
 from routines.core.children import ChildError, run_command
 from routines.core.errors import InputError
 from routines.core.login_pages import PORTAL_BYTES
+from routines.core.redaction import Hider
 from routines.core.settings import Settings
+from routines.core.typed_secrets import command_secrets
 from routines.definition.outputs import Target
 from routines.definition.routine import Routine
 from routines.notify.receipts import NO_RECEIPT, is_a_login_page
@@ -187,7 +189,7 @@ class _Delivery:
         except ChildError as error:
             raise InputError(error.message) from None
         if done.status:
-            said = self.settings.redact(done.stderr)
+            said = Hider(command_secrets(self.target.to))(self.settings.redact(done.stderr))
             for secret in secrets:
                 said = said.replace(secret, "[hidden]")
             said = "".join(filter(str.isprintable, " ".join(said.split())[-300:])).rstrip(".")

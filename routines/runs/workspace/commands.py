@@ -1,10 +1,13 @@
 """A routine's own shell commands: `setup`, `on_success` and its checks."""
 
+import shlex
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from routines.agent.job import Job
 from routines.core.children import ChildError, run_command
+from routines.core.redaction import Hider
+from routines.core.typed_secrets import command_secrets
 
 COMMAND_SECONDS = 1800  # installing dependencies, or a whole test suite
 SHOWN_CHARACTERS = 3000  # room for a traceback, without a build log filling the model's window
@@ -40,6 +43,7 @@ async def run_own(
     except ChildError as error:
         return Ran(None, error.message)
     words = job.settings.redact("\n".join(filter(None, (done.stdout.strip(), done.stderr.strip()))))
+    words = Hider(command_secrets(command if isinstance(command, str) else shlex.join(command)))(words)
     if len(words) > SHOWN_CHARACTERS:
         half = SHOWN_CHARACTERS // 2
         words = f"{words[:half]}\n[{len(words) - 2 * half} characters left out]\n{words[-half:]}"

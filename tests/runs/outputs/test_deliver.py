@@ -139,6 +139,15 @@ def test_a_failing_post_is_told_once_without_its_secrets_and_goes_when_it_is_men
     assert len({visit.headers["idempotency-key"] for visit in posts}) == 1
 
 
+def test_a_failing_command_is_told_without_the_password_that_was_typed_into_it(app, save, later):
+    save({"command": "set -x; false mysql -pWeasel72ee"}, notify="none")
+    app.run("job")
+    for _ in range(3):
+        later(minutes=20)
+    [finding] = [each for each in app.doctor() if each.kind == "delivery"]
+    assert "-p[hidden]" in finding.problem and "Weasel" not in str(finding)
+
+
 def test_a_post_that_a_login_page_answers_goes_again(app, save, site, later):
     site.pages["/in"] = "<html><title>Log in</title>"
     save({"post": f"{site.url}/in"}, notify="none")
