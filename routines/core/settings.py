@@ -103,6 +103,13 @@ class Settings:
     def env_names(self) -> set[str]:
         return {*os.environ, *self._dotenv}
 
+    def misspellings(self, name: str) -> list[str]:
+        """Return the variables whose names are nearly that of one which isn't there."""
+        import difflib
+
+        names = self.env_names()
+        return [] if name in names else difflib.get_close_matches(name, names, cutoff=0.9)
+
     def set_env(self, name: str, value: str | None) -> None:
         """Keep a secret in `.env`, which only its owner can read; `None` removes it."""
         from dotenv import set_key, unset_key

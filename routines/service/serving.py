@@ -81,7 +81,7 @@ def stay_up(
 
     async def until_stopped() -> bool:
         stop, timer = Stop(), Timer(on_fault)
-        watches = [each(service.store, service.settings, stop) for each in (upgrade.UpgradeWatch, MoveWatch)]
+        watches = upgrade.UpgradeWatch(service.store, service.settings, stop), MoveWatch(service.store, stop)
         for watch in watches:
             timer.every(upgrade.LOOK_SECONDS, watch.look)
         timer.every(memory.EVERY_SECONDS, memory.Tidier(service.store.renew_connections).look)

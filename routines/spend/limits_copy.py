@@ -7,6 +7,7 @@ from weakref import WeakSet
 
 from sqlmodel import Session, select
 
+from routines.core.errors import InputError
 from routines.core.money import Money, money_text
 from routines.core.notice import Action, Notice
 from routines.core.settings import Settings
@@ -26,8 +27,9 @@ _settled: WeakSet[Store] = WeakSet()
 
 def keep(store: Store, settings: Settings) -> None:
     """Bring the copy up to date, after making good what the database has forgotten of it."""
-    with changing(store, settings):
-        pass
+    if not store.was_left():  # else it would seem that the home had come back
+        with changing(store, settings):
+            pass
 
 
 def keep_if_behind(store: Store, settings: Settings) -> None:
@@ -69,16 +71,20 @@ def put_back(session: Session, copy: Copy) -> None:
         facts.KEPT_PAUSED.put(session, copy.kept_paused)
 
 
-def spending_ahead(session: Session, store: Store) -> Money:
-    """Return this month's total as the home last saw it, if this database may not know all of that."""
+def count_what_was_seen(session: Session, store: Store) -> None:
+    """Raise this month to what the home last saw, if this database may not know all of that."""
     last = limits_file.last_used(store)
-    if not (last and (copy := limits_file.read(last))) or copy.month != this_month(session).name:
-        return 0
-    return copy.spent if last != store.limits_copy or copy.is_ahead_of(session) else 0
+    if last and (copy := limits_file.read(last)) and (last != store.limits_copy or copy.is_ahead_of(session)):
+        _count(session, copy)
 
 
 def catch_up(session: Session, store: Store, settings: Settings) -> None:
     """Make good what an old or another database lacks. It is called before money is reserved."""
+    if store.was_left():
+        raise InputError(
+            "This home has moved to another database, so this process spends nothing more.",
+            "Start it again.",
+        )
     with _caught_up(session, store, settings):
         pass
 
@@ -114,8 +120,17 @@ def _settle(session: Session, store: Store) -> Path | None:
         if copy.times.get(name, 0) >= stored_limits.set_at(session, name)
     }
     _tighten(session, copy, later)
-    _count(session, copy)
+    _count(session, copy, _spent_by_others(session, store))
     return file
+
+
+def _spent_by_others(session: Session, store: Store) -> Money:
+    """Return what other homes have spent in this database since this one left it."""
+    if not (store.url and (own := read(store)) and own.is_of(session)):
+        return 0
+    month = this_month(session).name
+    seen = max(own.spent if own.month == month else 0, lost_spending.last_raised_to(session, month))
+    return max(ledger.spent(session, month) - seen, 0)
 
 
 def _copy_ahead(session: Session, store: Store) -> Copy | None:
@@ -152,10 +167,11 @@ def _tighten(session: Session, copy: Copy, limits: Mapping[Name, int | None]) ->
     return looser
 
 
-def _count(session: Session, copy: Copy) -> bool:
-    """Raise the month to the copy's total, and say whether it was lower."""
-    if lower := copy.month == this_month(session).name and ledger.spent(session, copy.month) < copy.spent:
-        lost_spending.count_at_least(session, copy.spent)
+def _count(session: Session, copy: Copy, besides: Money = 0) -> bool:
+    """Raise the month to the copy's total and what was spent `besides`, and say whether it was lower."""
+    known = copy.spent + besides
+    if lower := copy.month == this_month(session).name and ledger.spent(session, copy.month) < known:
+        lost_spending.count_at_least(session, known, copy.by_routine)
     return lower
 
 

@@ -25,6 +25,7 @@ class Copy(BaseModel):
     kept_paused: str | None
     month: str
     spent: NonNegativeInt
+    by_routine: dict[str, int] = {}
     ledger: str
     """The mark of the ledger that they were set in."""
     number: NonNegativeInt
@@ -62,6 +63,7 @@ def write(session: Session, store: Store) -> None:
         kept_paused=facts.KEPT_PAUSED.get(session),
         month=month,
         spent=max(ledger.spent(session, month), 0),
+        by_routine=ledger.spent_by_routine(session, month),
         ledger=schema.ledger_mark(session),
         number=min(number, old.number) if old else number,
     )

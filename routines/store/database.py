@@ -5,7 +5,7 @@ import sqlite3
 import sys
 import time
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import AbstractContextManager, contextmanager, suppress
 from functools import cached_property
 from pathlib import Path
 from typing import Any, TypeVar
@@ -26,9 +26,21 @@ FIRST_CONTACT_SECONDS = 3  # a server that has never answered is likelier misnam
 RETRY_SECONDS = 0.2
 IN_A_QUERY = 5000  # values: well under both databases' limits on parameters
 NEEDS_EXTRA = ("PostgreSQL needs the postgres extra.", 'In the source folder:  pip install ".[postgres]"')
+ADDRESS = "ROUTINES_DATABASE_URL"
 _WRITE_LOCK = 0x726F7574  # any number will do, as long as every process takes the same
 
 T = TypeVar("T")
+
+
+def database_address(settings: Settings) -> str | None:
+    """Return PostgreSQL's address, if any. A slip in its name never leads a home back to its SQLite file."""
+    if not (address := settings.env(ADDRESS)) and any(settings.home.glob(".ledger-begun-*")):
+        for name in settings.misspellings(ADDRESS):
+            raise InputError(
+                f"{name} means nothing, and this home has used PostgreSQL.",
+                f"Call it {ADDRESS} in {settings.env_file}, or remove it to use the SQLite file.",
+            )
+    return address
 
 
 class Store:
@@ -44,13 +56,22 @@ class Store:
         self._settings = settings
         self.file = settings.home / "routines.db"
         self._health = health.FileHealth(self.file, LOCK_SECONDS)
-        self._ready = False
+        self._ready, self._opened = False, time.time()
         self._away_since: float | None = None
         _ = self.url  # chosen now, so that a later edit doesn't move a process to another database
 
     @cached_property
     def _address(self) -> str | None:
-        return self._settings.fresh().env("ROUTINES_DATABASE_URL")
+        return database_address(self._settings.fresh())
+
+    def was_left(self) -> bool:
+        """Say whether the settings name another database, which a command has used since this was opened."""
+        self._settings = self._settings.fresh()
+        with suppress(InputError, OSError):  # a slip in `.env` moves nothing
+            if self._settings.env(ADDRESS) != self._address:
+                named = Store(self._settings).limits_copy
+                return named != self.limits_copy and named.stat().st_mtime > self._opened
+        return False
 
     @property
     def url(self) -> str | None:

@@ -11,9 +11,11 @@ from routines import Routines
 from routines.admin.restore import restore
 from routines.core.errors import InputError, StoreError
 from routines.core.money import DOLLAR
+from routines.core.usage import Usage
 from routines.scheduling.due import Scheduler
 from routines.service.base import wait_for
-from routines.spend import stored_limits
+from routines.spend import ledger, stored_limits
+from routines.spend.month import this_month
 from routines.store.tables import Row
 from tests.support import cluster
 from tests.support.fixtures import routine
@@ -242,6 +244,14 @@ def test_the_last_run_is_not_forgotten_and_is_shown_at_once(app, provider, put_b
     assert round(app.spending().spent_usd * 1e6) == provider.billed > 0
 
 
+def test_a_routines_own_limit_holds_on_an_old_copy(app, provider, put_back_an_old_copy):
+    app.spend.record("job", Usage(input_tokens=1_000_000), model="anthropic/claude-haiku-4-5")
+    app.tick()
+    put_back_an_old_copy()
+    app.change("job", monthly_limit="1")
+    assert (app.run("job").guard, provider.requests, app.spending().spent_usd) == ("month", [], 1)
+
+
 def test_a_running_scheduler_sees_an_old_copy_at_its_next_look(app, put_back_an_old_copy):
     scheduler = Scheduler(app.spend)
     wait_for(scheduler.start_due_runs())
@@ -311,9 +321,13 @@ def test_a_home_that_falls_back_to_the_file_that_it_moved_from_spends_no_more(
     assert phone() == []
     monkeypatch.delenv("ROUTINES_DATABASE_URL")
     monkeypatch.setenv("ROUTINES_DATABSE_URL", url)
+    with Routines() as slipped:
+        with pytest.raises(InputError, match="ROUTINES_DATABSE_URL means nothing"):
+            slipped.run("job")
+        assert ["ROUTINES_DATABSE_URL" in each.problem for each in slipped.doctor()] == [True]
+    monkeypatch.delenv("ROUTINES_DATABSE_URL")
     with Routines() as back:
         assert (back.run("job").guard, provider.requests) == ("month", [])
-        assert "ROUTINES_DATABSE_URL" in back.doctor()[0].problem
         back.set_spending("9")
         spend(back, 1)
         back.tick()
@@ -368,6 +382,48 @@ def test_a_move_counts_what_the_old_file_spent_after_the_backup_and_has_out(
         monkeypatch.setenv("ROUTINES_DATABASE_URL", postgres_server.new_database())
         with Routines() as moved:
             assert round(moved.restore(file, agree=True).spent_usd * DOLLAR) == DOLLAR + out.amount
+
+
+def test_a_process_that_is_left_on_the_old_database_spends_nothing_and_says_nothing_untrue(
+    app, provider, phone, file, postgres_server, monkeypatch
+):
+    app.save("job", routine())
+    app.backup(file)
+    monkeypatch.setenv("ROUTINES_DATABASE_URL", postgres_server.new_database())
+    with Routines() as moved:
+        moved.restore(file, agree=True)
+        run = app.run("job")
+        assert (run.status, provider.requests) == ("failed", []) and "has moved" in run.message
+        app.tick()
+        moved.tick()
+    assert not any("has changed to" in each["message"] for each in phone())
+
+
+def test_a_home_that_comes_back_adds_what_it_spent_to_what_others_have(
+    new_home, postgres_server, monkeypatch
+):
+    monkeypatch.setenv("ROUTINES_DATABASE_URL", url := postgres_server.new_database())
+    with Routines() as first:
+        spend(first, 1)
+        first.tick()
+    monkeypatch.delenv("ROUTINES_DATABASE_URL")
+    with Routines() as away:
+        away.tick()
+        spend(away, 2)
+        away.tick()
+    spend(new_home("theirs", url), 4)
+    monkeypatch.setenv("ROUTINES_DATABASE_URL", url)
+    for _ in range(2):  # a reservation leaves the copy as it is
+        with Routines(first.settings.home) as back:
+            with back.spend.reserve("job", model="anthropic/claude-haiku-4-5", input_tokens=1) as out:
+                out.settle(Usage())
+            with back.store.read() as session:
+                assert ledger.spent(session, this_month(session).name) == 7 * DOLLAR
+
+
+def test_a_first_misspelling_of_the_address_is_named(app, monkeypatch):
+    monkeypatch.setenv("ROUTINES_DATABSE_URL", "postgresql://host/name")
+    assert "ROUTINES_DATABSE_URL means nothing, so" in app.doctor()[0].problem
 
 
 def test_a_home_that_joins_a_database_in_use_brings_nothing_to_it(

@@ -1,10 +1,9 @@
 """Checks on what all routines share: the settings, the database, the month and the scheduler."""
 
-import difflib
 import os
 import shlex
 import shutil
-from collections.abc import Collection, Iterator
+from collections.abc import Iterator
 from datetime import timedelta
 
 from sqlmodel import Session, select
@@ -23,19 +22,19 @@ from routines.service.base import Service, wait_for
 from routines.spend import ledger, limits_copy, month_guard, month_notices, totals
 from routines.spend.month import Month, this_month
 from routines.store import facts, health
+from routines.store.database import ADDRESS, database_address
 from routines.store.runs import holds
 from routines.store.tables import RoutineRow
 
 SILENT_FOR = timedelta(minutes=16)  # a `tick` every quarter of an hour counts as a scheduler
 OUTDATED_FOR = timedelta(seconds=90)  # it shows life every minute
 LOW_DISK = 20_000_000  # bytes: about what one long run and the database's log need
-_DATABASE = "ROUTINES_DATABASE_URL"
 FIX = Action("Put it right", "doctor", "--fix")
 
 
 def of_files(settings: Settings) -> Iterator[Diagnosis]:
     try:
-        yield from _misspelt(settings.env_names())
+        yield from _misspelt(settings)
         _ = settings.config
     except InputError as error:
         yield passed_on("settings", "", error.notice, Action("Correct that file."))
@@ -52,11 +51,11 @@ def of_files(settings: Settings) -> Iterator[Diagnosis]:
         yield found("disk", text, Action("Free some space. Routines go on by themselves."))
 
 
-def _misspelt(names: Collection[str]) -> Iterator[Diagnosis]:
+def _misspelt(settings: Settings) -> Iterator[Diagnosis]:
     """Find a slip in the one name whose absence leads a home to other routines and another ledger."""
-    for name in () if _DATABASE in names else difflib.get_close_matches(_DATABASE, names, cutoff=0.9):
+    for name in settings.misspellings(ADDRESS) if database_address(settings) is None else ():
         text = f"{name} means nothing, so this home uses its SQLite file."
-        yield found("settings", text, Action(f"Call it {_DATABASE}."))
+        yield found("settings", text, Action(f"Call it {ADDRESS}."))
 
 
 def unusable(service: Service, error: StoreError) -> Diagnosis:

@@ -26,7 +26,7 @@ from routines.core.notice import Action, Notice
 from routines.core.view import View
 from routines.notify.two_way.hearing import lost_pairings
 from routines.service.base import Service, only_a_person
-from routines.spend import limits_copy, lost_spending, month, stored_limits
+from routines.spend import ledger, limits_copy, lost_spending, month, stored_limits
 from routines.spend.plan_guard import LOWEST_ROOM
 from routines.store import facts, health
 from routines.store.database import Store
@@ -74,8 +74,8 @@ def restore(
             added = restore_ledger.merge(store, backup)
             with store.write() as session:
                 notes += renames.carry_spending(session, new_names)
-                last_seen = limits_copy.spending_ahead(session, service.store)
-                counted = lost_spending.count_at_least(session, max(last_seen, left_behind, stated or 0))
+                limits_copy.count_what_was_seen(session, service.store)
+                counted = lost_spending.count_at_least(session, max(left_behind, stated or 0))
             if salvage and not salvage.ledger_whole and stated is None:
                 text = "What was spent after the backup may be missing. Look the month up at your providers."
                 count = Action("Count it", "restore", f"{shlex.quote(str(path))} --spent AMOUNT")
@@ -114,7 +114,8 @@ def salvage(service: Service, spent: str | float | None) -> list[str]:
     if not _is_damaged(service.store):
         raise InputError("The database is not damaged, so there is nothing to salvage.")
     with rebuilding(service.store) as kept, kept.store.write() as session:
-        known = lost_spending.count_at_least(session, limits_copy.spending_ahead(session, service.store))
+        limits_copy.count_what_was_seen(session, service.store)
+        known = ledger.spent(session, month.this_month(session).name)
         if stated is None and not kept.ledger_whole:
             raise InputError(
                 f"Only {money_text(known)} of this month's spending is known, and there may be more.",
