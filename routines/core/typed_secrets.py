@@ -62,7 +62,7 @@ def _logins(text: str) -> list[str]:
 
 def typed_values(text: str) -> Iterator[str]:
     """Yield each value that a name, an option or a vendor's prefix marks as a secret."""
-    text = text.replace('\\"', '"')  # as YAML or JSON writes a quote inside quotes
+    text = text.replace('\\"', '"').replace("''", "'")  # as YAML or JSON writes a quote inside quotes
     marked = [found["secret"] for pattern in _IN_TEXT for found in pattern.finditer(text)]
     marked += (value for name, value in _ARGUMENT.findall(text) if names_a_secret(name) and is_token(value))
     marked += _of_logins(text)

@@ -26,6 +26,7 @@ from routines.sources.secrets import hider_for
         ("'mysql -p''Sloe2026x'' shop'", "Sloe2026x"),
         ("mysql -u root -pCedar2026x shop", "Cedar2026x"),
         ("mysql -p'red fox jumps' shop", "red fox jumps"),
+        ("'mysql -p''golden sun 9'' shop'", "golden sun 9"),
         ("mysql -pElk&Ibis94gg shop", "Elk&Ibis94gg"),
         ('curl -u "bob:blue whale song" example.org', "blue whale song"),
         ("gpg --passphrase Tiger88word -d a", "Tiger88word"),
