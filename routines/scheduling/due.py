@@ -23,6 +23,7 @@ from routines.spend import limits_copy
 from routines.spend.forecast import refresh_event_forecasts
 from routines.spend.gate import RoutineSpend
 from routines.store import facts
+from routines.store.database import database_address
 from routines.store.runs import ASLEEP, QUEUED, RUNNING, WAKES_AT
 from routines.store.tables import EventRow, FactRow, OutboxRow, ReservationRow, RoutineRow, RunRow
 
@@ -178,6 +179,7 @@ class Scheduler:
             refresh_event_forecasts(session, settings)
         if address := settings.config.ping:
             await ping(settings, address)
+        database_address(settings)  # raises for a slip that would stop the next process
         if self._kept_up:  # by then, this process would have met a fault that another told of
             await all_clear(settings)
         self._kept_up = True

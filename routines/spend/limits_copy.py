@@ -5,14 +5,14 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 from weakref import WeakSet
 
-from sqlmodel import Session, select
+from sqlmodel import Session, col, select
 
 from routines.core.errors import InputError
 from routines.core.money import Money, money_text
 from routines.core.notice import Action, Notice
 from routines.core.settings import Settings
 from routines.notify.outbox import enqueue, tell_once
-from routines.spend import ledger, limits_file, lost_spending, stored_limits
+from routines.spend import ledger, limits_file, lost_spending, stored_limits, totals
 from routines.spend.limits_file import Copy
 from routines.spend.month import month_limit, this_month
 from routines.spend.stored_limits import Name
@@ -120,17 +120,23 @@ def _settle(session: Session, store: Store) -> Path | None:
         if copy.times.get(name, 0) >= stored_limits.set_at(session, name)
     }
     _tighten(session, copy, later)
-    _count(session, copy, _spent_by_others(session, store))
+    _count(session, copy, _spent_by_others(session, store, copy))
     return file
 
 
-def _spent_by_others(session: Session, store: Store) -> Money:
-    """Return what other homes have spent in this database since this one left it."""
+def _spent_by_others(session: Session, store: Store, left: Copy) -> Money:
+    """Return what other homes have spent in this database since this one left it.
+
+    What was spent before a restore into either database may be in both.
+    """
     if not (store.url and (own := read(store)) and own.is_of(session)):
         return 0
     month = this_month(session).name
     seen = max(own.spent if own.month == month else 0, lost_spending.last_raised_to(session, month))
-    return max(ledger.spent(session, month) - seen, 0)
+    more = ledger.spent(session, month) - seen
+    if restored := max(filter(None, (left.restored_at, facts.RESTORED.written_at(session))), default=None):
+        more = min(more, sum(totals.rows_by_routine(session, month, col(LedgerRow.at) > restored).values()))
+    return max(more, 0)
 
 
 def _copy_ahead(session: Session, store: Store) -> Copy | None:

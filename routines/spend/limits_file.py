@@ -1,6 +1,7 @@
 """The file in which a home copies a database's limits. It has one for each database that it has used."""
 
 import contextlib
+from datetime import datetime
 from pathlib import Path
 
 from pydantic import BaseModel, ConfigDict, NonNegativeInt, ValidationError
@@ -28,6 +29,7 @@ class Copy(BaseModel):
     by_routine: dict[str, int] = {}
     ledger: str
     """The mark of the ledger that they were set in."""
+    restored_at: datetime | None = None
     number: NonNegativeInt
     """The database counts its copies, so one with a lower count is older than this copy."""
 
@@ -65,6 +67,7 @@ def write(session: Session, store: Store) -> None:
         spent=max(ledger.spent(session, month), 0),
         by_routine=ledger.spent_by_routine(session, month),
         ledger=schema.ledger_mark(session),
+        restored_at=facts.RESTORED.written_at(session),
         number=min(number, old.number) if old else number,
     )
     with contextlib.suppress(OSError):  # beside PostgreSQL, a home may be read-only

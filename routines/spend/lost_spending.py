@@ -4,10 +4,10 @@ import secrets
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
-from sqlmodel import Session, col, func, select
+from sqlmodel import Session, col, select
 
 from routines.core.money import Money
-from routines.spend import ledger
+from routines.spend import ledger, totals
 from routines.spend.ledger import Entry
 from routines.spend.month import fix_zone, this_month
 from routines.store.tables import LedgerRow
@@ -15,7 +15,7 @@ from routines.store.tables import LedgerRow
 CARRIED_OVER = "(carried over)"
 """In place of a routine's name."""
 _AT_LEAST = "at-least:"
-"""Begins the id of a row that stands in for lost ones. What the month had cost by then comes next."""
+"""Begins the id of a row that stands in for lost ones. Next: what the month, and its routine, had cost."""
 
 
 def count_at_least(
@@ -32,13 +32,14 @@ def count_at_least(
         short.pop(CARRIED_OVER, None)
         for name, amount in [*short.items(), (CARRIED_OVER, more)]:
             if (amount := min(amount, more)) > 0:
-                _stand_in(session, Entry("", month.name, name, None, "unknown", month.now), known, amount)
+                entry = Entry("", month.name, name, None, "unknown", month.now)
+                _stand_in(session, entry, (known, here.get(name, 0) + amount), amount)
                 more -= amount
     return ledger.spent(session, month.name)
 
 
 def last_raised_to(session: Session, month: str) -> Money:
-    return max(map(_known, _stand_ins(session, month)), default=0)
+    return max((_known(row)[0] for row in _stand_ins(session, month)), default=0)
 
 
 def _stand_ins(session: Session, month: str) -> Sequence[LedgerRow]:
@@ -46,24 +47,35 @@ def _stand_ins(session: Session, month: str) -> Sequence[LedgerRow]:
     return session.exec(found.order_by(col(LedgerRow.at), col(LedgerRow.request))).all()
 
 
-def _known(stand_in: LedgerRow) -> Money:
-    return int(stand_in.request.split(":")[1])
+def _known(stand_in: LedgerRow) -> tuple[Money, Money]:
+    _, of_all, of_routine, _ = stand_in.request.split(":")
+    return int(of_all), int(of_routine)
 
 
 def take_off_what_was_found(session: Session, month: str) -> None:
-    """Lower each stand-in of a month by the rows from before it that the ledger has since been given."""
-    of_month, rows = LedgerRow.month == month, _stand_ins(session, month)
-    corrected = {row.request for row in rows if row.final}
-    for row in (each for each in rows if each.request not in corrected):
-        known = _known(row)
-        counted = session.exec(select(func.sum(LedgerRow.amount)).where(of_month, LedgerRow.at <= row.at))
-        if (twice := int(counted.one()) - known) > 0:
-            entry = Entry(row.request, month, row.routine, None, row.model, row.at)
-            ledger.append(session, entry, -row.amount, "list", final=True)
-            if twice < row.amount:
-                _stand_in(session, entry, known, row.amount - twice)
+    """Lower each stand-in of a month by the rows from before it that the ledger has since been given.
+
+    A routine's rows lower its own stand-in. Those that are left over lower any, the nameless first.
+    """
+    for own_only in (True, False):
+        rows = _stand_ins(session, month)
+        corrected = {row.request for row in rows if row.final}
+        for row in sorted(rows, key=lambda each: (each.at, each.routine != CARRIED_OVER)):
+            if row.request not in corrected:
+                _lower(session, row, own_only=own_only)
 
 
-def _stand_in(session: Session, entry: Entry, known: Money, amount: Money) -> None:
-    entry = replace(entry, id=f"{_AT_LEAST}{known}:{secrets.token_hex(8)}")
+def _lower(session: Session, row: LedgerRow, *, own_only: bool) -> None:
+    of_all, of_routine = _known(row)
+    counted = totals.rows_by_routine(session, row.month, col(LedgerRow.at) <= row.at)
+    twice = sum(counted.values()) - of_all
+    if (twice := min(twice, counted.get(row.routine, 0) - of_routine) if own_only else twice) > 0:
+        entry = Entry(row.request, row.month, row.routine, None, row.model, row.at)
+        ledger.append(session, entry, -row.amount, "list", final=True)
+        if twice < row.amount:
+            _stand_in(session, entry, (of_all, of_routine), row.amount - twice)
+
+
+def _stand_in(session: Session, entry: Entry, known: tuple[Money, Money], amount: Money) -> None:
+    entry = replace(entry, id=f"{_AT_LEAST}{known[0]}:{known[1]}:{secrets.token_hex(8)}")
     ledger.append(session, entry, amount, "estimate", final=False)

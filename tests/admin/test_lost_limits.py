@@ -421,6 +421,46 @@ def test_a_home_that_comes_back_adds_what_it_spent_to_what_others_have(
                 assert ledger.spent(session, this_month(session).name) == 7 * DOLLAR
 
 
+def test_what_a_restore_has_put_in_both_databases_counts_once(new_home, file, postgres_server, monkeypatch):
+    monkeypatch.setenv("ROUTINES_DATABASE_URL", url := postgres_server.new_database())
+    with Routines() as first:
+        spend(first, 1)
+        first.tick()
+        spend(new_home("theirs", url), 4)
+        first.backup(file)
+    monkeypatch.delenv("ROUTINES_DATABASE_URL")
+    with Routines(first.settings.home) as away:
+        away.restore(file, agree=True)
+    monkeypatch.setenv("ROUTINES_DATABASE_URL", url)
+    with Routines(first.settings.home) as back:
+        assert back.spending().spent_usd == 5
+
+
+def test_a_backup_brings_back_each_routines_own_spending(app, file, postgres_server, monkeypatch):
+    for name in "abcdefgh":
+        app.spend.record(name, Usage(input_tokens=1_000_000), model="anthropic/claude-haiku-4-5")
+        if name == "d":
+            app.backup(file)
+    app.tick()
+    monkeypatch.setenv("ROUTINES_DATABASE_URL", postgres_server.new_database())
+    with Routines() as moved:
+        assert moved.spending().spent_usd == moved.restore(file, agree=True).spent_usd == 8
+        with moved.store.read() as session:
+            spent = ledger.spent_by_routine(session, this_month(session).name)
+    assert spent == dict.fromkeys("abcdefgh", DOLLAR)
+
+
+def test_a_scheduler_that_stays_up_tells_of_a_misspelt_address(phone, postgres_server, monkeypatch):
+    monkeypatch.setenv("ROUTINES_DATABASE_URL", url := postgres_server.new_database())
+    with Routines() as running:
+        running.tick()
+        monkeypatch.delenv("ROUTINES_DATABASE_URL")
+        monkeypatch.setenv("ROUTINES_DATABSE_URL", url)
+        with pytest.raises(InputError, match="means nothing"):
+            running.tick()
+    assert ["ROUTINES_DATABSE_URL" in each["message"] for each in phone()] == [True]
+
+
 def test_a_first_misspelling_of_the_address_is_named(app, monkeypatch):
     monkeypatch.setenv("ROUTINES_DATABSE_URL", "postgresql://host/name")
     assert "ROUTINES_DATABSE_URL means nothing, so" in app.doctor()[0].problem
