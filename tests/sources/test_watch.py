@@ -136,6 +136,8 @@ async def test_another_products_price_is_no_drop_and_hides_none(watch, site, pri
         (None, f"<div class=has-related>{shown(49)}</div>", f"<div class=has-related>{shown(35)}</div>"),
         (None, stated(49), stated(35, "Kettle, 2027 model")),
         (None, shown(49), stated(35)),
+        (None, "<p>Rs. 45", "<p>₹35"),
+        (None, "<p>Save $5 - $45.00", "<p>Save $15 - $35.00"),
         (None, "<nav>Cart $0.00</nav><p>49,00 €", "<nav>Cart $0.00</nav><p>35,00 €"),
         (None, "<p>Sold out</p>Bundle $59", shown(35)),
         (None, "<p>Loppuunmyyty</p>Mug $6.99", shown(35)),
@@ -311,6 +313,8 @@ async def test_any_mark_of_stock_holds_for_any_price(watch, site, price, marks):
     [
         "<aside class=related>{}</aside>",
         "<ul><li class=product-item>{}</li></ul>",
+        "<h2>More from this maker</h2><div>{}</div>",
+        "<table><tr><td>Gift box<td>{}</table>",
         "<div itemscope itemtype=//schema.org/Product><link itemprop=availability href=OutOfStock></div>",
     ],
 )
@@ -365,8 +369,8 @@ async def test_no_other_variant_stands_in_for_the_one_that_is_watched(watch, sit
 
 
 async def test_an_address_that_names_a_part_of_the_page_names_no_variant(watch, site):
-    site.pages["/p"] = json_ld({"price": 35, "@id": "/p?lang=en#offer"})
-    assert len(await watch(kind="page", target=f"{site.url}/p?lang=de#reviews", below=40)()) == 1
+    site.pages["/p"] = json_ld({"price": 35, "@id": "/p?lang=en&path=20_27#offer"})
+    assert len(await watch(kind="page", target=f"{site.url}/p?lang=de&path=20#reviews", below=40)()) == 1
 
 
 def priced_in(**prices):
@@ -416,3 +420,5 @@ async def test_a_selected_price_is_not_that_of_another_variant(watch, site):
     site.pages["/p"] = json_ld({"price": 25, "url": "/p?variant=1"}) + shown(25)
     with pytest.raises(SourceError, match="no price for the variant"):
         await poll()
+    site.pages["/p"] = shown(35)  # a new theme states nothing
+    assert len(await poll()) == 1

@@ -90,7 +90,7 @@ def _next_price(
         basis = before.basis or basis
     if text != SOLD_OUT:
         products.refuse_other_currency(price.currency, before.currency)
-        if before.of_a_variant and not price.of_a_variant:
+        if before.of_a_variant and price.of_a_variant is False:
             raise variant_gone()
     # What was told may have been another's price, or one at which it couldn't be bought.
     was_unsure = before.basis in (products.DOUBTFUL, products.MARKED_GONE) and basis != before.basis
@@ -101,7 +101,7 @@ def _next_price(
             news += _MARKED_GONE if basis == products.MARKED_GONE else "\nIt is no longer marked as sold out."
     summary = outline(text, rules.now, last and last.outline)
     currency = before.currency or ("" if basis == products.DOUBTFUL else price.currency)
-    of_a_variant = before.of_a_variant or price.of_a_variant
+    of_a_variant = before.of_a_variant or bool(price.of_a_variant)
     return Version(text[:KEPT_CHARACTERS], summary, below, news, basis, currency, of_a_variant)
 
 

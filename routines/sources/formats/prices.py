@@ -133,7 +133,8 @@ def from_the_lowest(text: str) -> str:
 
     def lowest(found: re.Match[str]) -> str:
         low, high = (parse_price(each).amount or 0 for each in found.groups() if each)
-        return f"from {found[1] or found[3]}" if low < high else found[0]
+        is_a_saving = _IS_FORMER.search(text, max(found.start() - 30, 0), found.start())
+        return f"from {found[1] or found[3]}" if low < high and not is_a_saving else found[0]
 
     return _RANGE.sub(lowest, text)
 

@@ -10,7 +10,7 @@ from routines.sources.text import one_line
 # the shop marks as sold out, or the shop's own statement.
 SHOWN, DOUBTFUL, MARKED_GONE, _STATED = "shown", "doubtful", "marked gone", "stated: "
 ANOTHERS = "another product"  # the value of `hidden` on its part of the page
-_CODES = {"€": "EUR", "euro": "EUR", "euros": "EUR", "£": "GBP", "dollars": "$"}
+_CODES = {"€": "EUR", "euro": "EUR", "euros": "EUR", "£": "GBP", "dollars": "$", "rs": "₹", "円": "¥"}
 
 _OTHERS = re.compile(
     r"\b(?:related|similar|recommend\w+|up-?sells?|cross-?sells?)\b|recently.viewed|bought.together"

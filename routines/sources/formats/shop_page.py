@@ -17,8 +17,8 @@ class Price:
     text: str
     basis: str = products.SHOWN
     currency: str = ""
-    of_a_variant: bool = False
-    """The shop states it for the variant that the address names."""
+    of_a_variant: bool | None = None
+    """Whether the shop states it for the variant that the address names, if it states any."""
 
 
 def read_price(fetched: Fetched, select: str | None, currency: str = "") -> Price:
@@ -39,7 +39,8 @@ def _in_html(page: str, select: str | None, address: str, currency: str) -> Pric
     asked, best = variants.choices_in(address), offers[0] if offers else Offer()
     is_gone = is_marked_gone(root, best.tag) if best.gone is None else best.gone
     fit = variants.fit(best.variant, asked)
-    of_a_variant = fit > 0 and (variants.names_one(asked) or best.variant.get("#", "") == asked.get("#"))
+    is_named = fit > 0 and (variants.names_one(asked) or best.variant.get("#", "") == asked.get("#"))
+    of_a_variant = is_named if offers and (best.tag is None or not select) else None
     if offers and (selected or not select):
         is_one_of_several = best.is_a_range or len({each.price for each in offers}) > 1
         if fit < 0 or (not fit and variants.names_one(asked) and is_one_of_several):

@@ -10,7 +10,8 @@ GONE = re.compile(r"out.?of.?stock|sold.?out|discontinued|unavailable|^oos$", re
 _BESIDE = "ancestor::*[@itemscope][1]//*[@itemprop='availability']"
 _META = 'meta[property="product:availability"], meta[property="og:availability"]'
 _MAGENTO, _WOOCOMMERCE = ".stock.available, .stock.unavailable", ".stock.in-stock, .stock.out-of-stock"
-_IN_A_CARD = f"ancestor::*[@hidden='{ANOTHERS}' or (self::li and contains(@class, 'product') and not(.//h1))]"
+_IN_A_CARD = f"ancestor::*[@hidden='{ANOTHERS}' or ((self::li or self::tr) and not(.//h1))]"
+_UNDER_ANOTHER_HEADING = "preceding::*[self::h1 or self::h2 or self::h3][1][not(self::h1) and preceding::h1]"
 _TITLED_PRODUCT = "//h1/ancestor::*[contains(@itemtype, '/Product')]"
 
 
@@ -28,4 +29,4 @@ def is_marked_gone(root: Any, price: Any = None) -> bool:
 
 
 def _own(marks: list[Any]) -> list[Any]:
-    return [mark for mark in marks if not mark.xpath(_IN_A_CARD)]
+    return [mark for mark in marks if not mark.xpath(f"{_IN_A_CARD} | {_UNDER_ANOTHER_HEADING}")]

@@ -8,6 +8,7 @@ from routines.sources.errors import SourceError
 Choices = dict[str, str]
 """An address's parameters, with its fragment as `#`."""
 _NO_CHOICE = re.compile(r"utm_|ref|source|src|campaign|.*clid|currency|country|lang|locale", re.IGNORECASE)
+_A_PROPERTY = re.compile(r"size|colou?r|sku|style", re.IGNORECASE)
 _NAMES_ONE = re.compile(r"variant(?:_?id)?$|attribute_", re.IGNORECASE)
 
 
@@ -27,7 +28,7 @@ def names_one(asked: Choices) -> bool:
 def fit(offered: Choices, asked: Choices) -> int:
     """Count the choices that an offer shares with the address, or give -1 if it is of another variant."""
     same = {name: offered[name] == asked[name] for name in offered.keys() & asked.keys()}
-    differs = any(not is_same for name, is_same in same.items() if name != "#")  # "#reviews" is no variant
+    differs = any(_NAMES_ONE.match(name) or _A_PROPERTY.match(name) for name in same if not same[name])
     return -1 if differs else sum(same.values())
 
 
