@@ -23,9 +23,9 @@ _LOGIN = re.compile(
 _VARIABLE = re.compile(r":\$|^\$.*:$")
 _WORD = r"(?:(?<!sort_)key|token|secret|passw(?:or)?d|passphrase|pass|auth|signature|sig|appid)"
 _VALUE = r"(?P<secret>[\w+/.~!@#%^*-][^\s\"'`,;&|)}\]]{5,})"
-_QUOTED = r"(?P<quote>[\"'])(?P<secret>[^\n\"'$][^\n\"']{5,200})(?P=quote)"
+_QUOTED = r"(?P<quote>[\"'])(?P<secret>[^\s\"'$|;&)][^\n\"']{5,200})(?P=quote)"
 _MYSQL = r"\b(?:mysql|mariadb)[\s\S]{0,500}?\s-p"
-_TAKES_A_PASSWORD = r"(?:\bsshpass +-p|\bredis-cli\b[^\n|;]{0,200}? -a) *"
+_TAKES_A_PASSWORD = r"(?:\bsshpass +-p|\bredis-cli\b[^\n|;&]{0,200}? -a) *"
 _PASS = r"(?i:pass(?:w(?:or)?d|phrase)|_pwd|_pass)"
 _PASSWORD = re.compile(
     rf"(?:{_MYSQL}|{_TAKES_A_PASSWORD}|--[\w-]{{0,20}}{_PASS}[= ]|{_PASS}(?:=|\": ?)){_QUOTED}"
@@ -62,7 +62,8 @@ def _logins(text: str) -> list[str]:
 
 def typed_values(text: str) -> Iterator[str]:
     """Yield each value that a name, an option or a vendor's prefix marks as a secret."""
-    text = text.replace('\\"', '"').replace("''", "'")  # as YAML or JSON writes a quote inside quotes
+    text = text.replace('\\"', '"')  # as YAML or JSON writes a quote inside quotes
+    text = re.sub(r"''([^\s'][^\n']{0,200})''", r"'\1'", text)
     marked = [found["secret"] for pattern in _IN_TEXT for found in pattern.finditer(text)]
     marked += (value for name, value in _ARGUMENT.findall(text) if names_a_secret(name) and is_token(value))
     marked += _of_logins(text)
