@@ -99,8 +99,8 @@ def test_a_break_under_serve_fails_no_run_that_is_going_and_loses_none_that_fall
 
 def test_serve_still_knows_its_channels_when_dot_env_cannot_be_opened(app, home, phone, serve):
     server = serve()
-    (home / ".env").unlink()
-    (home / ".env").mkdir()
+    (home / "folder").symlink_to(home)
+    (home / "folder").replace(home / ".env")  # in one step, as a missing file is a valid one
     assert ".env can't be read" in eventually(phone)[0]["message"]
     assert httpx.get(f"{server.address}/healthz", timeout=60).status_code == 503
 
