@@ -6,7 +6,9 @@ from urllib.parse import urlsplit
 PORTAL_BYTES, PORTAL_WORDS = 200_000, 150  # a page that says more than this has some other purpose
 FORM_WORDS = 60
 _HTML = re.compile(rb"<(!doctype html|html|head|body|meta|form|script)[\s>]", re.IGNORECASE)
-_SIGN_IN = re.compile(r"log.?[io]n|sign.?[io]n|auth(?:\b|enticat)|session|anmeld|connexion", re.IGNORECASE)
+_SIGN_IN = re.compile(
+    r"log.?[io]n|sign.?[io]n|auth(?:\b|enticat)|session(?!s?/\d)|anmeld|connexion", re.IGNORECASE
+)
 _PASSWORD = re.compile(rb"""type\s{0,3}=\s{0,3}["']?password""", re.IGNORECASE)
 _LOGIN_TITLE = re.compile(
     rb"<title>\s*(?:[^<|]{1,40} [|-] )?(?:log.?[io]n|sign.?[io]n|anmelden|connexion)"

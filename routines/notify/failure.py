@@ -75,15 +75,19 @@ class CheckingSession(requests.Session):
         first = [*response.history, response][0]
         if is_a_login_page(response.content, first.url, response.url, failure.message):
             raise _NotTaken(NO_RECEIPT)
-        # After a 302 or 303 to another path, a program may have taken the message and be showing its answer.
-        same_path = urlsplit(first.url).path.rstrip("/") == urlsplit(response.url).path.rstrip("/")
         if first.request.method != response.request.method and (
-            failure.has_an_api or first.status_code == 301 or same_path
+            failure.has_an_api or _has_moved(first.status_code, first.url, response.url)
         ):
             raise _NotTaken(MOVED)
         if failure.has_an_api and is_a_web_page(response.content):
             raise _NotTaken(NO_RECEIPT)
         return response
+
+
+def _has_moved(status: int, old: str, new: str) -> bool:
+    """Tell a new address from a page that a program shows once it has taken the message."""
+    same_path = urlsplit(old).path.rstrip("/") == urlsplit(new).path.rstrip("/")
+    return status == 301 or (status == 302 and same_path and old.partition("?")[0] != new.partition("?")[0])
 
 
 class Watcher(logging.Handler):

@@ -134,3 +134,12 @@ async def test_a_redirect_that_drops_the_message_has_not_delivered_it(courier, s
     site.pages |= {"/in": Page("", status, {"location": to}), to: "{}"}
     assert (await courier.send_parts(f"json://127.0.0.1:{site.port}/in", "Hi", "Hello")).parts == sent
     assert bool(site.visits[-1].body) == sent
+
+
+@pytest.mark.parametrize(("status", "to"), [(303, "/notes"), (302, "/notes?saved"), (303, "/sessions/12")])
+async def test_a_webhook_that_saves_and_then_redirects_has_the_message(courier, site, status, to):
+    def answer(visit):
+        return Page("", status, {"location": to}) if visit.method == "POST" else "<html>Saved."
+
+    site.pages |= {"/notes": answer, "/sessions/12": answer}
+    assert await courier.send_parts(f"json://127.0.0.1:{site.port}/notes", "Hi", "Hello") == Sent(1)
