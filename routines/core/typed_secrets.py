@@ -5,12 +5,14 @@ from collections.abc import Iterator
 
 from routines.core.redaction import (
     SHORTEST_SECRET,
+    Hider,
     as_sent,
     is_a_time,
     is_token,
     names_a_secret,
     secret_parts,
 )
+from routines.core.settings import Settings
 
 _ADDRESS = re.compile(r"\b[a-z][a-z\d+]{1,15}://[^\s\"'<>`|]+", re.I)
 _ARGUMENT = re.compile(r"""(?<![\w-])(?=([\w-]++)["']?[\s:=]++["']?(?:Bearer |Basic )?([^\s"'&,;|$]+))""")
@@ -76,6 +78,11 @@ def typed_values(text: str) -> Iterator[str]:
 def _of_logins(text: str) -> list[str]:
     logins = (login.partition(":") for login in _logins(text))
     return [each for user, _, password in logins if len(each := password or user) >= SHORTEST_SECRET]
+
+
+def command_hider(command: str, settings: Settings) -> Hider:
+    """Return what hides the known secrets, and those typed into a command, in its output."""
+    return Hider(command_secrets(command) | settings.hider.secrets, settings.hider.places)
 
 
 def command_secrets(command: str) -> set[str]:

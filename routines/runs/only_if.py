@@ -16,12 +16,11 @@ from routines.core.notice import Action
 from routines.core.outcome import Halt, nothing_to_do
 from routines.core.settings import Settings
 from routines.core.transcript import Message
-from routines.definition.parts import Source
+from routines.core.typed_secrets import command_hider
 from routines.definition.routine import Routine
 from routines.engines.choice import open_engine
 from routines.runs.scratch import ScratchJournal
 from routines.runs.thinking import think
-from routines.sources.secrets import hider_for
 from routines.store.tables import RoutineRow
 
 CHECKS_AN_HOUR = 10
@@ -69,7 +68,7 @@ async def ask_command(routine: Routine, settings: Settings, run_id: str) -> Refu
     done = await run_command(routine.only_if.text, cwd=routine.folder, env=env, timeout=COMMAND_SECONDS)
     if not (done.status or done.fix):
         return None
-    hide = hider_for(Source(kind="command", target=routine.only_if.text), settings)
+    hide = command_hider(routine.only_if.text, settings)
     lines = hide(done.stderr).strip()[-COMPLAINT_READ:].replace("\r\n", "\n").split("\n")
     complaint = "\n".join(line.rpartition("\r")[2] for line in lines)  # as a terminal shows a progress meter
     said = f"(exit status {done.status}){f': {complaint[-300:]}' if complaint else '.'}"

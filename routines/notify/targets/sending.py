@@ -11,9 +11,8 @@ from pathlib import Path
 from routines.core.children import ChildError, run_command
 from routines.core.errors import InputError
 from routines.core.login_pages import PORTAL_BYTES
-from routines.core.redaction import Hider
 from routines.core.settings import Settings
-from routines.core.typed_secrets import command_secrets
+from routines.core.typed_secrets import command_hider
 from routines.definition.outputs import Target
 from routines.definition.routine import Routine
 from routines.notify.receipts import NO_RECEIPT, is_a_login_page
@@ -189,7 +188,7 @@ class _Delivery:
         except ChildError as error:
             raise InputError(error.message) from None
         if done.status:
-            said = Hider(command_secrets(self.target.to))(self.settings.redact(done.stderr))
+            said = command_hider(self.target.to, self.settings)(done.stderr)
             for secret in secrets:
                 said = said.replace(secret, "[hidden]")
             said = "".join(filter(str.isprintable, " ".join(said.split())[-300:])).rstrip(".")

@@ -6,8 +6,7 @@ from dataclasses import dataclass
 
 from routines.agent.job import Job
 from routines.core.children import ChildError, run_command
-from routines.core.redaction import Hider
-from routines.core.typed_secrets import command_secrets
+from routines.core.typed_secrets import command_hider
 
 COMMAND_SECONDS = 1800  # installing dependencies, or a whole test suite
 SHOWN_CHARACTERS = 3000  # room for a traceback, without a build log filling the model's window
@@ -42,8 +41,8 @@ async def run_own(
         done = await run_command(command, cwd=job.folder, env=full_env, timeout=seconds, stdin=stdin)
     except ChildError as error:
         return Ran(None, error.message)
-    words = job.settings.redact("\n".join(filter(None, (done.stdout.strip(), done.stderr.strip()))))
-    words = Hider(command_secrets(command if isinstance(command, str) else shlex.join(command)))(words)
+    hide = command_hider(command if isinstance(command, str) else shlex.join(command), job.settings)
+    words = hide("\n".join(filter(None, (done.stdout.strip(), done.stderr.strip()))))
     if len(words) > SHOWN_CHARACTERS:
         half = SHOWN_CHARACTERS // 2
         words = f"{words[:half]}\n[{len(words) - 2 * half} characters left out]\n{words[-half:]}"

@@ -56,6 +56,12 @@ def test_no_change_is_nothing_to_do_even_if_setup_left_files(routines, add, mode
     assert not (tmp_path / "ran").exists()
 
 
+def test_a_failing_setup_is_told_without_the_password_that_was_typed_into_it(routines, add, model):
+    add(setup="set -x; false mysql -pWeasel72ee")
+    run = routines.run("docs")
+    assert run.status == "failed" and "-p[hidden]" in run.message and "Weasel" not in run.message
+
+
 def test_a_remote_base_is_fetched_and_on_success_can_push_the_branch(routines, add, model, tmp_path):
     origin = Repository(tmp_path / "origin")
     git(tmp_path, "clone", "-q", "origin", "clone")
