@@ -42,20 +42,26 @@ def is_a_login_form(page: bytes) -> bool:
 
 def _is_bare(page: bytes) -> bool:
     """Say whether a page has only a few words, and no number but a year, whatever its language."""
-    if not (is_html(page) and has_few_words(page)) or _SIDEBAR.search(page):
-        return False
-    return not _FIGURE.search(_MARKUP.sub(b" ", page))
+    text = _short_text(page, FORM_WORDS) if is_html(page) and not _SIDEBAR.search(page) else None
+    return text is not None and not _FIGURE.search(text)
+
+
+def _short_text(page: bytes, most_words: int) -> bytes | None:
+    """Return a page's words, unless it has more than these."""
+    if len(page) > PORTAL_BYTES:
+        return None
+    words = _MARKUP.sub(b" ", page).split()
+    return b" ".join(words) if len(words) <= most_words else None
 
 
 def has_few_words(page: bytes) -> bool:
-    return len(page) <= PORTAL_BYTES and len(_MARKUP.sub(b" ", page).split()) <= FORM_WORDS
+    return _short_text(page, FORM_WORDS) is not None
 
 
 def is_a_networks_login(page: bytes) -> bool:
     """Say whether a page does little but ask for a login to a network. None can do that under HTTPS."""
-    words = _MARKUP.sub(b" ", page).split() if len(page) <= PORTAL_BYTES else []
-    text = b" ".join(words)
-    return len(words) <= PORTAL_WORDS and bool(_NETWORK.search(text) and _LET_IN.search(text))
+    text = _short_text(page, PORTAL_WORDS)
+    return bool(text and _NETWORK.search(text) and _LET_IN.search(text))
 
 
 def is_a_portal(address: str, host: str) -> bool:

@@ -19,11 +19,10 @@ from urllib.request import getproxies, proxy_bypass
 
 import requests
 
-from routines.notify.receipts import NO_RECEIPT, is_a_login_page, is_a_web_page
+from routines.notify.receipts import MOVED, NO_RECEIPT, has_moved, is_a_login_page, is_a_web_page
 
 NO_ANSWER = "The message went out, but the service didn't answer."
 NOT_REACHED = "The service couldn't be reached."
-MOVED = "The service redirected the request, which loses its message: use its new address."
 HANG_UP_SECONDS = 0.25
 _STATUS = re.compile(r"error=([45]\d\d)")  # ntfy adds two digits of its own
 _WAITS_FOR_ANSWER = {"getresponse", "content", "data"}  # of http.client, requests and smtplib
@@ -76,18 +75,12 @@ class CheckingSession(requests.Session):
         if is_a_login_page(response.content, first.url, response.url, failure.message):
             raise _NotTaken(NO_RECEIPT)
         if first.request.method != response.request.method and (
-            failure.has_an_api or _has_moved(first.status_code, first.url, response.url)
+            failure.has_an_api or has_moved(first.status_code, first.url, response.url)
         ):
             raise _NotTaken(MOVED)
         if failure.has_an_api and is_a_web_page(response.content):
             raise _NotTaken(NO_RECEIPT)
         return response
-
-
-def _has_moved(status: int, old: str, new: str) -> bool:
-    """Tell a new address from a page that a program shows once it has taken the message."""
-    same_path = urlsplit(old).path.rstrip("/") == urlsplit(new).path.rstrip("/")
-    return status == 301 or (status == 302 and same_path and old.partition("?")[0] != new.partition("?")[0])
 
 
 class Watcher(logging.Handler):

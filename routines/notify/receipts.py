@@ -7,6 +7,7 @@ from urllib.parse import unquote_plus, urljoin, urlsplit
 from routines.core import login_pages
 
 NO_RECEIPT = "A web page (a login page, perhaps) answered in the service's place."
+MOVED = "The service redirected the request, which loses its message: use its new address."
 ECHO_WORDS = 4  # fewer may stand on any page
 _SENDS_ON = re.compile(
     r"""(?:refresh\W.{0,30}?url=["']?|location[.\w]{0,8}\s?[=(]\s?["'])([\w./:?=%-]{1,200})""", re.IGNORECASE
@@ -19,11 +20,19 @@ def is_a_web_page(body: bytes) -> bool:
     return login_pages.is_html(body) and not body.lstrip().startswith((b"{", b"["))
 
 
+def has_moved(status: int, old: str, new: str) -> bool:
+    """Tell a new address from a page that a program shows once it has taken the message."""
+    same_path = urlsplit(old).path.rstrip("/") == urlsplit(new).path.rstrip("/")
+    return status == 301 or (status == 302 and same_path and old.partition("?")[0] != new.partition("?")[0])
+
+
 def is_a_login_page(body: bytes, asked: str, came: str, message: str) -> bool:
     """Say whether the answer from `came` is one, or leads to one. A page that repeats the message is not."""
+    if not is_a_web_page(body):
+        return False
     page = _AROUND.sub(b" ", body[: login_pages.PORTAL_BYTES])
     text = page.decode(errors="replace")
-    if not is_a_web_page(body) or _repeats(text, message):
+    if _repeats(text, message):
         return False
     if login_pages.asks_a_password(page) or login_pages.is_a_login_form(page):
         return True
