@@ -133,10 +133,14 @@ def from_the_lowest(text: str) -> str:
 
     def lowest(found: re.Match[str]) -> str:
         low, high = (parse_price(each).amount or 0 for each in found.groups() if each)
-        is_a_saving = _IS_FORMER.search(text, max(found.start() - 30, 0), found.start())
-        return f"from {found[1] or found[3]}" if low < high and not is_a_saving else found[0]
+        return f"from {found[1] or found[3]}" if low < high and not _is_called_former(found) else found[0]
 
     return _RANGE.sub(lowest, text)
+
+
+def _is_called_former(amount: re.Match[str]) -> bool:
+    """Say whether a word such as "was" or "save" comes right before an amount."""
+    return bool(_IS_FORMER.search(amount.string, max(amount.start() - 30, 0), amount.start()))
 
 
 def _without_former(prices: dict[re.Match[str], Decimal]) -> list[re.Match[str]]:
@@ -149,9 +153,7 @@ def _without_former(prices: dict[re.Match[str], Decimal]) -> list[re.Match[str]]
         if _OF_EITHER.search(text, *between):  # "$80 MSRP $35" and "$35 MSRP $80" are both written
             former.add(max(pair, key=prices.__getitem__))
         else:
-            former |= {
-                each for each in pair if _IS_FORMER.search(text, max(each.start() - 30, 0), each.start())
-            }
+            former.update(filter(_is_called_former, pair))
     return [each for each in prices if each not in former] or list(prices)
 
 

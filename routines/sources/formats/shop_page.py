@@ -35,7 +35,6 @@ def _in_html(page: str, select: str | None, address: str, currency: str) -> Pric
     offers = own_offers(root, selected or scripts, address, currency)
     if not offers and (tagged := tagged_offer(root)):
         offers = [tagged]
-    products.drop_other_products(root)
     asked, best = variants.choices_in(address), offers[0] if offers else Offer()
     is_gone = is_marked_gone(root, best.tag) if best.gone is None else best.gone
     fit = variants.fit(best.variant, asked)
@@ -51,15 +50,18 @@ def _in_html(page: str, select: str | None, address: str, currency: str) -> Pric
         return Price(SOLD_OUT)
     text, basis = _shown(page, select)
     text = text if variants.names_one(asked) else from_the_lowest(text)
-    return Price(
-        text, products.MARKED_GONE if is_gone and basis == products.SHOWN else basis, "", of_a_variant
-    )
+    if is_gone and basis == products.SHOWN:
+        basis = products.MARKED_GONE
+    return Price(text, basis, of_a_variant=of_a_variant)
 
 
 def _shown(page: str, select: str | None) -> tuple[str, str]:
     try:
-        text = shown_text(page, select, labels=False, one_product=True).replace("~~~~", "")
+        text = shown_text(page, select, labels=False, one_product=True)
     except SourceError:  # all that is selected may stand among the other offers
         return shown_text(page, select, labels=False), products.DOUBTFUL
-    is_doubtful = NOT_ON_SALE.search(page) and is_sold_out(html_to_text(page, labels=False, one_product=True))
-    return text, products.DOUBTFUL if is_doubtful else products.SHOWN
+    basis = products.SHOWN
+    if NOT_ON_SALE.search(page):
+        whole = html_to_text(page, labels=False, one_product=True) if select else text
+        basis = products.DOUBTFUL if is_sold_out(whole) else basis
+    return text.replace("~~~~", ""), basis  # what is left of a former price that was hidden

@@ -4,7 +4,7 @@ import re
 from typing import Any
 
 from routines.sources.formats.html import is_hidden
-from routines.sources.formats.products import ANOTHERS
+from routines.sources.formats.products import ANOTHERS, drop_other_products
 
 GONE = re.compile(r"out.?of.?stock|sold.?out|discontinued|unavailable|^oos$", re.IGNORECASE)
 _BESIDE = "ancestor::*[@itemscope][1]//*[@itemprop='availability']"
@@ -16,16 +16,19 @@ _TITLED_PRODUCT = "//h1/ancestor::*[contains(@itemtype, '/Product')]"
 
 
 def is_marked_gone(root: Any, price: Any = None) -> bool:
-    """Say whether all marks of the most exact kind agree. Other products must have been hidden first."""
+    """Say whether all marks of the most exact kind agree. It hides the other products in `root`."""
+    drop_other_products(root)
     beside = [] if price is None else price.xpath(_BESIDE)
     product = [*root.xpath(_TITLED_PRODUCT), root][0]
     tags = beside or root.cssselect(_META) or _own(product.cssselect("[itemprop=availability]"))
     said = [tag.get("href") or tag.get("content") or tag.text_content() for tag in tags]
-    classed = _own(root.cssselect(f"{_MAGENTO}, {_WOOCOMMERCE}"))
-    said = said or [
-        each.get("class") for each in classed if not any(map(is_hidden, (each, *each.iterancestors())))
-    ]
+    said = said or _shown_classes(root)
     return bool(said) and all(map(GONE.search, said))
+
+
+def _shown_classes(root: Any) -> list[str]:
+    marks = _own(root.cssselect(f"{_MAGENTO}, {_WOOCOMMERCE}"))
+    return [each.get("class") for each in marks if not any(map(is_hidden, (each, *each.iterancestors())))]
 
 
 def _own(marks: list[Any]) -> list[Any]:
