@@ -53,7 +53,8 @@ def of_files(settings: Settings) -> Iterator[Diagnosis]:
 
 def _misspelt(settings: Settings) -> Iterator[Diagnosis]:
     """Find a slip in the one name whose absence leads a home to other routines and another ledger."""
-    for name in settings.misspellings(ADDRESS) if database_address(settings) is None else ():
+    database_address(settings)  # raises if the home has used PostgreSQL
+    for name in settings.misspellings(ADDRESS):
         text = f"{name} means nothing, so this home uses its SQLite file."
         yield found("settings", text, Action(f"Call it {ADDRESS}."))
 
