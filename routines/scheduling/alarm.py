@@ -22,6 +22,7 @@ from routines.notify.channels import channel_urls, name_of
 from routines.notify.delivery import send_once
 from routines.scheduling.reloading import is_broken
 from routines.store import schema
+from routines.store.database import database_address
 
 Kind: TypeAlias = Literal["database", "settings", "other"]
 
@@ -135,6 +136,10 @@ def is_raised(settings: Settings, kind: Kind, calm: timedelta = CALM) -> bool:
 async def all_clear(settings: Settings, *, calm: timedelta = CALM) -> None:
     """Say once that the faults are over. The next one is then told at once."""
     if any(is_raised(settings, kind, calm) for kind in get_args(Kind)):
+        return
+    try:
+        database_address(settings)
+    except InputError:  # a process that is already up never meets this fault
         return
     told = False
     for marker in (_marker(settings, kind) for kind in get_args(Kind)):

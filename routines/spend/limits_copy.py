@@ -1,6 +1,7 @@
 """Holds a database to the home's copy of the limits, so that a lost, old or other one never loosens them."""
 
 import contextlib
+from collections import Counter
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 from weakref import WeakSet
@@ -8,7 +9,7 @@ from weakref import WeakSet
 from sqlmodel import Session, col, select
 
 from routines.core.errors import InputError
-from routines.core.money import Money, money_text
+from routines.core.money import money_text
 from routines.core.notice import Action, Notice
 from routines.core.settings import Settings
 from routines.notify.outbox import enqueue, tell_once
@@ -33,11 +34,17 @@ def keep(store: Store, settings: Settings) -> None:
 
 
 def keep_if_behind(store: Store, settings: Settings) -> None:
-    """Do as `keep`, before the month is shown. A database that lacks nothing is only read."""
+    """Do as `keep`, before the month is shown. If it and its copy lack nothing, it is only read."""
     with store.read() as session:
         behind = _left_for_this(session, store) or _copy_ahead(session, store)
-    if behind:
+        is_stale = bool(store.url) and _has_grown(session, store)  # other homes spend there too
+    if behind or is_stale:
         keep(store, settings)
+
+
+def _has_grown(session: Session, store: Store) -> bool:
+    month, copy = this_month(session).name, read(store)
+    return ledger.spent(session, month) > (copy.spent if copy and copy.month == month else 0)
 
 
 @contextlib.contextmanager
@@ -120,23 +127,28 @@ def _settle(session: Session, store: Store) -> Path | None:
         if copy.times.get(name, 0) >= stored_limits.set_at(session, name)
     }
     _tighten(session, copy, later)
-    _count(session, copy, _spent_by_others(session, store, copy))
+    _count(session, _with_others(session, store, copy))
     return file
 
 
-def _spent_by_others(session: Session, store: Store, left: Copy) -> Money:
-    """Return what other homes have spent in this database since this one left it.
+def _with_others(session: Session, store: Store, left: Copy) -> Copy:
+    """Add to a copy what other homes have spent in this database since this one left it.
 
     What was spent before a restore into either database may be in both.
     """
     if not (store.url and (own := read(store)) and own.is_of(session)):
-        return 0
+        return left
     month = this_month(session).name
-    seen = max(own.spent if own.month == month else 0, lost_spending.last_raised_to(session, month))
-    more = ledger.spent(session, month) - seen
+    seen, seen_by_routine = (own.spent, own.by_routine) if own.month == month else (0, {})
+    more = ledger.spent(session, month) - max(seen, lost_spending.last_raised_to(session, month))
     if restored := max(filter(None, (left.restored_at, facts.RESTORED.written_at(session))), default=None):
         more = min(more, sum(totals.rows_by_routine(session, month, col(LedgerRow.at) > restored).values()))
-    return max(more, 0)
+    if more <= 0:
+        return left
+    grown = Counter(ledger.spent_by_routine(session, month)) - Counter(seen_by_routine)
+    return left.model_copy(
+        update={"spent": left.spent + more, "by_routine": Counter(left.by_routine) + grown}
+    )
 
 
 def _copy_ahead(session: Session, store: Store) -> Copy | None:
@@ -173,11 +185,10 @@ def _tighten(session: Session, copy: Copy, limits: Mapping[Name, int | None]) ->
     return looser
 
 
-def _count(session: Session, copy: Copy, besides: Money = 0) -> bool:
-    """Raise the month to the copy's total and what was spent `besides`, and say whether it was lower."""
-    known = copy.spent + besides
-    if lower := copy.month == this_month(session).name and ledger.spent(session, copy.month) < known:
-        lost_spending.count_at_least(session, known, copy.by_routine)
+def _count(session: Session, copy: Copy) -> bool:
+    """Raise the month to the copy's total, and say whether it was lower."""
+    if lower := copy.month == this_month(session).name and ledger.spent(session, copy.month) < copy.spent:
+        lost_spending.count_at_least(session, copy.spent, copy.by_routine)
     return lower
 
 
@@ -191,7 +202,7 @@ def _how_it_stands(session: Session) -> str:
 
 
 def _name(store: Store) -> str:
-    return "another PostgreSQL database" if store.url else "its SQLite file"
+    return "a PostgreSQL database" if store.url else "its SQLite file"
 
 
 def empty_database(session: Session, store: Store) -> Notice | None:

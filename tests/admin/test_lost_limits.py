@@ -12,6 +12,7 @@ from routines.admin.restore import restore
 from routines.core.errors import InputError, StoreError
 from routines.core.money import DOLLAR
 from routines.core.usage import Usage
+from routines.scheduling.alarm import all_clear
 from routines.scheduling.due import Scheduler
 from routines.service.base import wait_for
 from routines.spend import ledger, stored_limits
@@ -419,6 +420,9 @@ def test_a_home_that_comes_back_adds_what_it_spent_to_what_others_have(
                 out.settle(Usage())
             with back.store.read() as session:
                 assert ledger.spent(session, this_month(session).name) == 7 * DOLLAR
+                assert list(ledger.spent_by_routine(session, this_month(session).name).values()) == [
+                    7 * DOLLAR
+                ]
 
 
 def test_what_a_restore_has_put_in_both_databases_counts_once(new_home, file, postgres_server, monkeypatch):
@@ -458,7 +462,20 @@ def test_a_scheduler_that_stays_up_tells_of_a_misspelt_address(phone, postgres_s
         monkeypatch.setenv("ROUTINES_DATABSE_URL", url)
         with pytest.raises(InputError, match="means nothing"):
             running.tick()
+        wait_for(all_clear(running.settings, calm=timedelta(0)))  # as a worker does
     assert ["ROUTINES_DATABSE_URL" in each["message"] for each in phone()] == [True]
+
+
+def test_a_home_that_leaves_counts_what_it_was_shown(new_home, postgres_server, monkeypatch):
+    monkeypatch.setenv("ROUTINES_DATABASE_URL", url := postgres_server.new_database())
+    with Routines() as first:
+        first.tick()
+        spend(new_home("theirs", url), 4)
+        monkeypatch.setenv("ROUTINES_DATABASE_URL", url)
+        assert first.spending().spent_usd == 4
+    monkeypatch.delenv("ROUTINES_DATABASE_URL")
+    with Routines(first.settings.home) as away:
+        assert away.spending().spent_usd == 4
 
 
 def test_a_first_misspelling_of_the_address_is_named(app, monkeypatch):
