@@ -29,7 +29,7 @@ _WAITS_FOR_ANSWER = {"getresponse", "content", "data"}  # of http.client, reques
 
 
 class _NotTaken(requests.RequestException):
-    """The answer is a 2xx, but no receipt."""
+    """The answer is no receipt."""
 
 
 @dataclass
@@ -69,14 +69,19 @@ class CheckingSession(requests.Session):
 
     def request(self, *args: Any, **options: Any) -> requests.Response:
         response = super().request(*args, **options)
-        if not (response.ok and (failure := _watched.get(None))):
+        if not (failure := _watched.get(None)):
             return response
         first = [*response.history, response][0]
+        is_dropped = first.request.method != response.request.method
+        is_lost = is_dropped and (failure.has_an_api or has_moved(first.status_code, first.url, response.url))
+        if is_dropped and not is_lost and response.status_code in (404, 405):
+            failure.unanswered = True  # a program may have taken it, and have no page to show
+            raise _NotTaken(NO_ANSWER)
+        if not response.ok:
+            return response
         if is_a_login_page(response.content, first.url, response.url, failure.message):
             raise _NotTaken(NO_RECEIPT)
-        if first.request.method != response.request.method and (
-            failure.has_an_api or has_moved(first.status_code, first.url, response.url)
-        ):
+        if is_lost:
             raise _NotTaken(MOVED)
         if failure.has_an_api and is_a_web_page(response.content):
             raise _NotTaken(NO_RECEIPT)

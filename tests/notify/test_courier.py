@@ -143,3 +143,9 @@ async def test_a_webhook_that_saves_and_then_redirects_has_the_message(courier, 
 
     site.pages |= {"/notes": answer, "/sessions/12": answer}
     assert await courier.send_parts(f"json://127.0.0.1:{site.port}/notes", "Hi", "Hello") == Sent(1)
+
+
+async def test_a_webhook_that_redirects_to_no_page_may_have_the_message(courier, site):
+    site.pages["/in"] = Page("", 303, {"location": "/nowhere"})
+    sent = await courier.send_parts(f"json://127.0.0.1:{site.port}/in", "Hi", "Hello")
+    assert (sent.parts, sent.unanswered) == (0, True)
