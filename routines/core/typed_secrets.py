@@ -27,7 +27,23 @@ _WORD = r"(?:(?<!sort_)key|token|secret|passw(?:or)?d|passphrase|pass|auth|signa
 _VALUE = r"(?P<secret>[\w+/.~!@#%^*-][^\s\"'`,;&|)}\]]{5,})"
 _QUOTED = r"(?P<quote>[\"'])(?P<secret>[^\s\"'$|;&)][^\n\"']{5,200})(?P=quote)"
 _MYSQL = r"\b(?:mysql|mariadb)[\s\S]{0,500}?\s-p"
-_TAKES_A_PASSWORD = r"(?:\bsshpass +-p|\bredis-cli\b[^\n|;&]{0,200}? -a) *"
+_PASSWORD_OPTIONS = {
+    "redis-cli": "-a",
+    "7z[az]?|(?:docker|podman) login|mongo(?:sh|dump|restore)?": "-p",
+    "(?:un)?zip|mosquitto_[ps]ub|sqlcmd|ipmitool": "-P",
+    "ldap[a-z]{3,8}": "-w",
+}
+_TAKES_A_PASSWORD = r"\b(?:sshpass +-p|{}) *".format(
+    "|".join(
+        rf"(?:{programs}) (?:[^\n|;&]{{0,200}}? )?{option}" for programs, option in _PASSWORD_OPTIONS.items()
+    )
+)
+_TAKES_A_LOGIN = r"""\b(?:smbclient|lftp|https?) (?:[^\n|;&]{0,200}? )?-[Uua] +["']?[\w.@-]{1,99}[%,:]"""
+_READS_A_PASSWORD = r"""["']? *\| *(?:sudo -S|[^\n|;&]{0,200}?--(?:passphrase-fd|password-stdin))"""
+_NO_SECRET = re.compile(
+    r"[./~]|\w+://|(?:file|env|fd):|\d+:\d+$|[\w./-]+\.(?:key|pem|csv|json|txt|gz|zip|pdf)$"
+)
+"""A path or an address only says where a secret is, and `-p80:80` maps a port."""
 _PASS = r"(?i:pass(?:w(?:or)?d|phrase)|_pwd|_pass)"
 _PASSWORD = re.compile(
     rf"(?:{_MYSQL}|{_TAKES_A_PASSWORD}|--[\w-]{{0,20}}{_PASS}[= ]|{_PASS}(?:=|\": ?)){_QUOTED}"
@@ -42,7 +58,8 @@ _IN_TEXT = [
         rf"(?i:{_WORD})\":\"(?=[^\s\"]*\d)(?P<secret>[^\s\"$\\]{{6,}})",
         rf"{_MYSQL}[\"']{{0,2}}{_VALUE}",
         rf"{_MYSQL}(?P<secret>\w+&\w{{3,}})",  # the shell takes the rest for a command, and names it
-        rf"{_TAKES_A_PASSWORD}{_VALUE}",
+        rf"(?:{_TAKES_A_PASSWORD}|{_TAKES_A_LOGIN}|MYSQL_PWD=){_VALUE}",
+        rf"\becho +[\"']?{_VALUE}(?={_READS_A_PASSWORD})",
         rf"(?i:--[\w-]{{0,20}}{_WORD})[= ]{_QUOTED}",
         _PASSWORD.pattern,
         r"\b(?P<secret>(?:sk|xai|xox[a-z]|glpat|gh[pousr]|github_pat|whsec|hf)[-_][\w-]{12,}|(?:AKIA|AIza)[\w-]{16,})",
@@ -71,8 +88,7 @@ def typed_values(text: str) -> Iterator[str]:
     marked += _of_logins(text)
     starts = {each.partition(" ")[0] for each in marked if " " in each}
     marked = [each for each in marked if each not in starts]  # the first word of a passphrase
-    # A path or an address only says where the secret is.
-    yield from (each.rstrip(".") for each in marked if not re.match(r"[./~]|\w+://", each))
+    yield from (each.rstrip(".") for each in marked if not _NO_SECRET.match(each))
 
 
 def _of_logins(text: str) -> list[str]:

@@ -27,6 +27,23 @@ from routines.sources.secrets import hider_for
         ("mysql -u root -pCedar2026x shop", "Cedar2026x"),
         ("mysql -p'red fox jumps' shop", "red fox jumps"),
         ("'mysql -p''golden sun 9'' shop'", "golden sun 9"),
+        *(
+            (command.format("Tulip7garden"), "Tulip7garden")
+            for command in (
+                "echo {} | sudo -S ls",
+                "echo '{}' | gpg --batch --passphrase-fd 0 -d a",
+                "unzip -P {} a.zip",
+                "7z x -p{} a.7z",
+                "docker login -u bob -p {}",
+                "mosquitto_sub -t a -P '{}'",
+                "smbclient //nas/a -U bob%{}",
+                "lftp -u bob,{} nas",
+                "mongosh -u bob -p {}",
+                "ldapsearch -x -w {}",
+                "http -a bob:{} example.org",
+            )
+        ),
+        ("docker run -e MYSQL_PWD=sunflower app", "sunflower"),
         ("mysql -pElk&Ibis94gg shop", "Elk&Ibis94gg"),
         ('curl -u "bob:blue whale song" example.org', "blue whale song"),
         ("gpg --passphrase Tiger88word -d a", "Tiger88word"),
@@ -53,6 +70,9 @@ def test_a_password_typed_into_a_command_is_left_out_of_a_backup_and_of_its_outp
         "PGPASSWORD='' psql shop -c 'select 1'; mysql --password='' shop -e 'SELECT 1'",
         'grep "password=" app.log | grep -c "ERROR"',
         "redis-cli ping && ls -a backups",
+        "aws s3api get-object --key reports/2027-01.csv; curl --key client.key example.org",
+        "openssl enc -pass file:/etc/k; docker run --name mysql -p3306:3306 mysql",
+        "unzip -p archive.zip notes; echo finished | mail bob; docker login --password-stdin",
         "docker run -u 100000:100000 app",
         'curl -u "bob:$PASSWORD" -u "$KEY:" https://bob:${PASSWORD}@example.org/?token=${TOKEN}',
         "https://www.bbc.co.uk/news/articles/c4gz7k2m9xpo",
