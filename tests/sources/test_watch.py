@@ -422,3 +422,12 @@ async def test_a_selected_price_is_not_that_of_another_variant(watch, site):
         await poll()
     site.pages["/p"] = shown(35)  # a new theme states nothing
     assert len(await poll()) == 1
+
+
+@pytest.mark.parametrize("select", [None, ".price"])
+async def test_a_price_above_the_words_sold_out_is_told_again_when_they_go(watch, site, select):
+    poll, told = watch(kind="page", target=f"{site.url}/p", select=select, below=40), []
+    for words in ("Sold out", "Sold out", "Add to cart", "Sold out", "Add to cart"):
+        site.pages["/p"] = f"{shown(35)}<p>{words}"
+        told.append(["not to be had" in event.text for event in await poll()])
+    assert told == [[True], [], [False], [], [False]]

@@ -21,7 +21,10 @@ from routines.sources.text import cut, printable
 
 KEPT_CHARACTERS = 200_000  # of the last version, to compare with: a short book
 DIFF_CHARACTERS = 6_000  # twenty events may join one run
-_MARKED_GONE = "\nThe shop marks it as sold out."
+_OF_STOCK: dict[str | None, str] = {
+    products.MARKED_GONE: "\nThe shop marks it as sold out.",
+    products.SAID_GONE: "\nThe page says that it, or something beside it, is not to be had.",
+}
 _ONCE_INLINE = "section search form fieldset legend details dialog summary center dl dt dd menu dir hr"
 
 
@@ -57,7 +60,7 @@ def price_excerpt(
     verdict = f"That is {'below' if first.below else 'not below'} {threshold}."
     if first.text == SOLD_OUT:
         verdict = f"You are told when it is back at a price below {threshold}."
-    return replace(part, text=f"{part.text}\n{verdict}{_MARKED_GONE * (first.basis == products.MARKED_GONE)}")
+    return replace(part, text=f"{part.text}\n{verdict}{_OF_STOCK.get(first.basis, '')}")
 
 
 def next_version(
@@ -93,12 +96,13 @@ def _next_price(
         if before.of_a_variant and price.of_a_variant is False:
             raise variant_gone()
     # What was told may have been another's price, or one at which it couldn't be bought.
-    was_unsure = before.basis in (products.DOUBTFUL, products.MARKED_GONE) and basis != before.basis
+    was_unsure = before.basis in (products.DOUBTFUL, *_OF_STOCK) and basis != before.basis
     news = None
     if below and (not before.below or was_unsure or has_doubled(text, before.text, threshold)):
         news = _diff(before.text, text) if last and before.text != text else cut(text, DIFF_CHARACTERS)
-        if products.MARKED_GONE in (basis, before.basis):
-            news += _MARKED_GONE if basis == products.MARKED_GONE else "\nIt is no longer marked as sold out."
+        news += _OF_STOCK.get(
+            basis, "\nIt is no longer marked as sold out." if before.basis in _OF_STOCK else ""
+        )
     summary = outline(text, rules.now, last and last.outline)
     currency = before.currency or ("" if basis == products.DOUBTFUL else price.currency)
     of_a_variant = before.of_a_variant or bool(price.of_a_variant)

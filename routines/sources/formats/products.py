@@ -7,8 +7,8 @@ from routines.sources.errors import SourceError
 from routines.sources.text import one_line
 
 # A price's basis: the page's text, text after "sold out" or among other offers, selected text on a page that
-# the shop marks as sold out, or the shop's own statement.
-SHOWN, DOUBTFUL, MARKED_GONE, _STATED = "shown", "doubtful", "marked gone", "stated: "
+# the shop marks as sold out, text before "sold out", or the shop's own statement.
+SHOWN, DOUBTFUL, MARKED_GONE, SAID_GONE, _STATED = "shown", "doubtful", "marked gone", "said gone", "stated: "
 ANOTHERS = "another product"  # the value of `hidden` on its part of the page
 _CODES = {"€": "EUR", "euro": "EUR", "euros": "EUR", "£": "GBP", "dollars": "$", "rs": "₹", "円": "¥"}
 

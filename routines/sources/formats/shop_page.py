@@ -50,8 +50,10 @@ def _in_html(page: str, select: str | None, address: str, currency: str) -> Pric
         return Price(SOLD_OUT)
     text, basis = _shown(page, select)
     text = text if variants.names_one(asked) else from_the_lowest(text)
-    if is_gone and basis == products.SHOWN:
+    if is_gone and basis != products.DOUBTFUL:
         basis = products.MARKED_GONE
+    elif best.gone is False and basis == products.SAID_GONE:  # the words are about something else
+        basis = products.SHOWN
     return Price(text, basis, of_a_variant=of_a_variant)
 
 
@@ -63,5 +65,6 @@ def _shown(page: str, select: str | None) -> tuple[str, str]:
     basis = products.SHOWN
     if NOT_ON_SALE.search(page):
         whole = html_to_text(page, labels=False, one_product=True) if select else text
-        basis = products.DOUBTFUL if is_sold_out(whole) else basis
+        if NOT_ON_SALE.search(whole):
+            basis = products.DOUBTFUL if is_sold_out(whole) else products.SAID_GONE
     return text.replace("~~~~", ""), basis  # what is left of a former price that was hidden
