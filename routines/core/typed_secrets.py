@@ -14,6 +14,8 @@ from routines.core.redaction import (
 )
 from routines.core.settings import Settings
 
+LEFT_OUT = re.compile(r"\$\{(ROUTINES_\w+_SECRET_\d+)\}")
+"""What a backup writes in the place of one."""
 _ADDRESS = re.compile(r"\b[a-z][a-z\d+]{1,15}://[^\s\"'<>`|]+", re.I)
 _ARGUMENT = re.compile(r"""(?<![\w-])(?=([\w-]++)["']?[\s:=]++["']?(?:Bearer |Basic )?([^\s"'&,;|$]+))""")
 _LOGIN = re.compile(

@@ -19,8 +19,9 @@ from routines.core.notice import Action, Notice
 from routines.core.outcome import Halt
 from routines.core.providers import LIGHT, NO_MODEL
 from routines.core.settings import Settings
+from routines.core.typed_secrets import LEFT_OUT
 from routines.core.usage import Billing
-from routines.definition.grants import variables_of
+from routines.definition.grants import commands_of, grants_of, variables_of
 from routines.definition.routine import Routine
 from routines.definition.source_kinds import KINDS
 from routines.definition.time_off import end_of, until_text
@@ -167,10 +168,23 @@ def check_gap(row: RoutineRow) -> None:
         )
 
 
+def secrets_to_type(routine: Routine) -> list[str]:
+    """List the names that a backup put in its commands and prompts, where nothing fills them in."""
+    handed_over = {grant.what for grant in grants_of(routine) if grant.kind == "env"}
+    in_commands = set(LEFT_OUT.findall(" ".join(commands_of(routine)))) - handed_over
+    prompts = " ".join([routine.prompt, *(stage.prompt for stage in routine.stages)])
+    return sorted(in_commands.union(LEFT_OUT.findall(prompts)))
+
+
 def check_routine(row: RoutineRow, settings: Settings) -> None:
     """Refuse a routine that couldn't run as it is written, whatever its model."""
     check_gap(row)
     routine = routine_of(row)
+    if names := secrets_to_type(routine):
+        raise InputError(
+            f"{row.name}: a backup took a secret out of its commands or its prompt, where .env isn't read.",
+            *(Action(f"Put it in place of ${{{name}}}", "edit", row.name) for name in names),
+        )
     if row.model == NO_MODEL and routine.only_if and routine.only_if.kind == "words":
         raise InputError(f"{row.name}: an only_if in words needs a model. Use `changed` or a command.")
     if routine.only_if and routine.only_if.kind == "changed" and not (routine.sources or routine.when):

@@ -233,6 +233,35 @@ def test_a_typed_secret_stays_where_it_is_and_is_asked_for_where_it_is_not(app, 
     assert other.run("news").status == "nothing-to-do"
 
 
+@pytest.mark.parametrize(
+    "keys",
+    [
+        {"sources": [{"command": "true mysql -pWeasel72ee"}]},
+        {"deliver": [{"command": "true mysql -pWeasel72ee"}]},
+        {"stages": [{"name": "one", "prompt": "Log in with password=Weasel72ee"}]},
+    ],
+)
+def test_a_secret_that_nothing_fills_in_must_be_typed_again(app, provider, file, new_home, keys):
+    app.save("job", text := routine(schedule="daily at 7", **keys))
+    app.backup(file)
+    [note] = (other := new_home()).restore(file, agree=True).notes
+    assert "in place of ${ROUTINES_JOB_SECRET_1}" in note and "Add a line" not in note
+    other.settings.set_env("ROUTINES_JOB_SECRET_1", "Weasel72ee")
+    for turn_on in (other.resume, lambda name: other.pause(name, until="tomorrow")):
+        with pytest.raises(InputError, match="took a secret out"):
+            turn_on("job")
+    other.save("job", text)
+    assert other.resume("job").state == "active"
+
+
+def test_a_command_may_be_handed_the_name_that_a_backup_gave(app, provider):
+    app.settings.set_env(name := "ROUTINES_JOB_SECRET_1", "Weasel72ee")
+    app.save(
+        "job", routine(model="none", sources=[{"command": f"printf ${{{name}}} | wc -c", "env": [name]}])
+    )
+    assert app.run("job").output.endswith("10")
+
+
 def test_a_restore_names_what_it_replaces_and_keeps_the_rest(app, file):
     app.save("job", routine("First", schedule="daily at 7", model="none"))
     app.backup(file)

@@ -1,6 +1,7 @@
 """Bringing a backup's routines back, so that each next runs at a time that is still to come."""
 
 import contextlib
+from collections.abc import Iterator
 from pathlib import Path
 
 from sqlmodel import Session, col, update
@@ -10,7 +11,7 @@ from routines.core import clock
 from routines.core.errors import InputError
 from routines.core.notice import Action, Notice
 from routines.core.settings import Settings
-from routines.definition.grants import commands_of
+from routines.definition.grants import variables_of
 from routines.runs import lifecycle
 from routines.runs.record import lift_holds
 from routines.service import validation
@@ -86,15 +87,8 @@ def _as_restored(
                 raise InputError("Its time has passed.")
     except InputError as error:
         why = Notice(error.message.removeprefix(f"{name}: "), error.actions)
-    if missing := {variable: what for variable, what in left_out.items() if not settings.env(variable)}:
-        lines = (
-            Action(f"Add a line {variable}=… to {settings.env_file}: {what}")
-            for variable, what in missing.items()
-        )
-        why = Notice("A backup holds no secrets.", (*lines, Action("Then", "resume", name)))
-    if left_out and "${ROUTINES_" in _commands(row):
-        put_back = Action("Put it back", "edit", name)
-        why = Notice("A secret was taken out of its commands or its prompt.", (put_back,))
+    if steps := list(_to_put_back(settings, row, left_out)):
+        why = Notice("A backup holds no secrets.", (*steps, Action("Then", "resume", name)))
     for kept in _KEPT:
         setattr(row, kept, getattr(theirs, kept))
     if here:
@@ -114,10 +108,16 @@ def _as_restored(
     return row, notes
 
 
-def _commands(row: RoutineRow) -> str:
-    """Return the text in which `${NAME}` isn't filled in for it."""
+def _to_put_back(settings: Settings, row: RoutineRow, left_out: dict[str, str]) -> Iterator[Action]:
+    """Say where each secret goes that the routine lacks."""
     try:
         routine = routine_of(row)
-    except InputError:
-        return ""
-    return " ".join([routine.prompt, *commands_of(routine)])
+    except InputError:  # a name in a schedule, say, makes it unreadable
+        filled, to_type = list(left_out), list[str]()
+    else:
+        filled, to_type = variables_of(routine), validation.secrets_to_type(routine)
+    for variable, what in left_out.items():
+        if variable in filled and not settings.env(variable):
+            yield Action(f"Add a line {variable}=… to {settings.env_file}: {what}")
+        if variable in to_type:
+            yield Action(f"Put {what} in place of ${{{variable}}}", "edit", row.name)
