@@ -19,7 +19,15 @@ from urllib.request import getproxies, proxy_bypass
 
 import requests
 
-from routines.notify.receipts import MOVED, NO_RECEIPT, has_moved, is_a_login_page, is_a_web_page
+from routines.core.login_pages import is_a_networks_login
+from routines.notify.receipts import (
+    MOVED,
+    NO_RECEIPT,
+    has_moved,
+    is_a_login_page,
+    is_a_web_page,
+    may_have_taken,
+)
 
 NO_ANSWER = "The message went out, but the service didn't answer."
 NOT_REACHED = "The service couldn't be reached."
@@ -74,12 +82,20 @@ class CheckingSession(requests.Session):
         first = [*response.history, response][0]
         is_dropped = first.request.method != response.request.method
         is_lost = is_dropped and (failure.has_an_api or has_moved(first.status_code, first.url, response.url))
-        if is_dropped and not is_lost and response.status_code in (404, 405):
-            failure.unanswered = True  # a program may have taken it, and have no page to show
-            raise _NotTaken(NO_ANSWER)
+        is_a_login = is_a_login_page(response.content, first.url, response.url, failure.message)
+        if (
+            is_dropped
+            and not is_lost
+            and may_have_taken(first.status_code, first.url, first.headers["location"])
+        ):
+            # The page that it would show is missing, or behind a login.
+            is_shut = is_a_login and not is_a_networks_login(response.content)
+            if is_shut or response.status_code in (401, 403, 404, 405):
+                failure.unanswered = True
+                raise _NotTaken(NO_ANSWER)
         if not response.ok:
             return response
-        if is_a_login_page(response.content, first.url, response.url, failure.message):
+        if is_a_login:
             raise _NotTaken(NO_RECEIPT)
         if is_lost:
             raise _NotTaken(MOVED)

@@ -12,6 +12,7 @@ ECHO_WORDS = 4  # fewer may stand on any page
 _SENDS_ON = re.compile(
     r"""(?:refresh\W.{0,30}?url=["']?|location[.\w]{0,8}\s?[=(]\s?["'])([\w./:?=%-]{1,200})""", re.IGNORECASE
 )
+_TURNED_AWAY = re.compile("maintenance|unavailable|error|denied|blocked", re.IGNORECASE)
 _AROUND = re.compile(rb"<(header|nav|aside|footer|dialog)\b.*?(?:</\1>|\Z)", re.IGNORECASE | re.DOTALL)
 
 
@@ -24,6 +25,19 @@ def has_moved(status: int, old: str, new: str) -> bool:
     """Tell a new address from a page that a program shows once it has taken the message."""
     same_path = urlsplit(old).path.rstrip("/") == urlsplit(new).path.rstrip("/")
     return status == 301 or (status == 302 and same_path and old.partition("?")[0] != new.partition("?")[0])
+
+
+def may_have_taken(status: int, asked: str, location: str) -> bool:
+    """Say whether a redirect may be a program's, which has taken the message and shows a page.
+
+    One that leads to a login is not. Nor is one to another host without TLS, where any network can answer.
+    """
+    onward = urljoin(asked, location)
+    if status not in (302, 303) or has_moved(status, asked, onward) or _is_a_login(onward, asked):
+        return False
+    old, new = urlsplit(asked), urlsplit(onward)
+    is_turned_away = _TURNED_AWAY.search(new.path) or login_pages.PORTAL_NAME.search(new.path)
+    return (old.scheme == "https" or old.netloc == new.netloc) and not is_turned_away
 
 
 def is_a_login_page(body: bytes, asked: str, came: str, message: str) -> bool:

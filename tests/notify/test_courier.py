@@ -145,7 +145,14 @@ async def test_a_webhook_that_saves_and_then_redirects_has_the_message(courier, 
     assert await courier.send_parts(f"json://127.0.0.1:{site.port}/notes", "Hi", "Hello") == Sent(1)
 
 
-async def test_a_webhook_that_redirects_to_no_page_may_have_the_message(courier, site):
-    site.pages["/in"] = Page("", 303, {"location": "/nowhere"})
+@pytest.mark.parametrize("shown", [Page("", 404), Page("", 401), Page("", 302, {"location": "/login"})])
+async def test_a_webhook_that_redirects_to_a_page_that_is_shut_may_have_the_message(courier, site, shown):
+    site.pages |= {"/in": Page("", 303, {"location": "/saved"}), "/saved": shown, "/login": LOGIN_PAGES[1]}
     sent = await courier.send_parts(f"json://127.0.0.1:{site.port}/in", "Hi", "Hello")
     assert (sent.parts, sent.unanswered) == (0, True)
+
+
+@pytest.mark.parametrize(("to", "page"), [("/login", LOGIN_PAGES[1]), ("/start", LOGIN_PAGES[0])])
+async def test_a_redirect_straight_to_a_login_is_no_copy(courier, site, to, page):
+    site.pages |= {"/in": Page("", 302, {"location": to}), to: page}
+    assert await courier.send_parts(f"json://127.0.0.1:{site.port}/in", "Hi", "Hello") == Sent(0, NO_RECEIPT)

@@ -29,12 +29,18 @@ if TYPE_CHECKING:
     from routines.definition.routine import Routine
 
 TELL_AFTER = timedelta(minutes=10)  # longer than a receiver's restart
+COPY_WAITS = (TELL_AFTER, timedelta(hours=6))
+"""Before each further copy of a result that may have arrived. The last outlasts a server's upkeep."""
 ELSEWHERE_WAIT = timedelta(minutes=1)
 ELSEWHERE = "The machine that ran it, where it is to be delivered, has no scheduler or worker running."
 
 FOR_A_TARGET = col(OutboxRow.parcel).is_not(None)
 _DUE = or_(col(OutboxRow.next_at) <= bindparam("now"), col(OutboxRow.last_error) == ELSEWHERE)
 _DUE_LANES = select(OutboxRow.channel).where(PENDING, FOR_A_TARGET, _DUE)
+
+
+class MayHaveArrived(InputError):
+    """A try failed, but the target may have taken the result, so the next may be one more copy."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -117,7 +123,7 @@ def take(session: Session, settings: Settings, lane: str, machine: str | None) -
                 _tell(session, settings, row, Action("Start one there", "worker"))
         elif row.last_error == ELSEWHERE or (row.next_at and row.next_at <= now):
             return row
-        elif row.attempts < SUSPECT_AFTER or _kind(row) in ("append", "write"):
+        elif (row.attempts < SUSPECT_AFTER and not row.unanswered) or _kind(row) in ("append", "write"):
             for behind in rows[rows.index(row) + 1 :]:
                 behind.next_at = max(filter(None, (behind.next_at, row.next_at)))
             break
@@ -130,7 +136,8 @@ def destination(session: Session, row: OutboxRow) -> "tuple[Routine, Target] | N
     if not stored or not (target := target_for(session, row, stored)):
         _close(row, "dropped")
     elif row.channel != lane_of(stored, target):
-        row.channel, row.title, row.attempts = lane_of(stored, target), _named(target), 0
+        row.channel, row.title = lane_of(stored, target), _named(target)
+        row.attempts = row.unanswered = 0
     elif is_overtaken(session, row, "sent"):
         _close(row, "sent")
     else:
@@ -190,6 +197,9 @@ def failed(session: Session, settings: Settings, row: OutboxRow, error: InputErr
     row.next_at = now + timedelta(seconds=BACKOFF_SECONDS[min(row.attempts, len(BACKOFF_SECONDS)) - 1])
     if row.attempts >= len(BACKOFF_SECONDS) and now - row.created_at > GIVE_UP_AFTER:
         row.state, row.next_at = "failed", None
+    elif isinstance(error, MayHaveArrived):
+        waits, row.unanswered = COPY_WAITS[row.unanswered :], row.unanswered + 1
+        row.state, row.next_at = ("pending", now + waits[0]) if waits else ("failed", None)
     if row.attempts > 1 and (stored := routine_for(session, row)):
         _tell(session, settings, row, *error.actions, *remedies(stored.name))
 
@@ -206,6 +216,8 @@ def _tell(session: Session, settings: Settings, row: OutboxRow, *actions: Action
     stage, fate = "late", "Its results are kept, and tried again for a week."
     if row.state == "failed":
         stage, fate = "lost", "Results that have waited a week are no longer tried. They stay in its history."
+    if row.unanswered:
+        fate = "Each result is sent three times at most, and stays in its history."
     title, notice = (
         f"{stored.title} can't deliver to {row.title}",
         Notice(f"{row.last_error} {fate}", actions),

@@ -15,7 +15,7 @@ from routines.core.settings import Settings
 from routines.core.typed_secrets import command_hider
 from routines.definition.outputs import Target
 from routines.definition.routine import Routine
-from routines.notify.receipts import NO_RECEIPT, is_a_login_page
+from routines.notify.receipts import NO_RECEIPT, is_a_login_page, may_have_taken
 from routines.notify.targets import files, queue
 from routines.notify.targets.queue import Parcel
 from routines.store import leases
@@ -167,9 +167,12 @@ class _Delivery:
         except httpx.HTTPError:
             raise InputError("The server couldn't be reached, or hung up.") from None
         if not response.is_success:
+            if may_have_taken(status, url, response.headers.get("location", "")):
+                raise queue.MayHaveArrived(
+                    f"The server answered HTTP {status}, a redirect, and may have taken the result.",
+                    "If it takes each one, have it answer 200, or use a json:// channel.",
+                )
             moved = " A redirect is not followed." if response.is_redirect else ""
-            if status in (302, 303):
-                moved += " If the server takes each result before it redirects, use a json:// channel."
             raise InputError(f"The server answered HTTP {status}.{moved}")
         if is_a_login_page(start, url, url, self.row.body):
             raise InputError(NO_RECEIPT)

@@ -157,6 +157,37 @@ def test_a_post_that_a_login_page_answers_goes_again(app, save, site, later):
     assert (len(site.visits), app.history()[0].delivery) == (2, "sent")
 
 
+def posts(site):
+    return [visit.body.decode() for visit in site.visits if visit.path == "/in"]
+
+
+def test_a_server_that_may_take_a_result_before_it_redirects_gets_three_copies(app, save, site, phone, later):
+    site.pages["/in"] = Page("", 303, {"location": "/saved"})
+    for text in ("One", "Two"):
+        save({"post": f"{site.url}/in"}, text=text, notify="none")
+        app.run("job")
+    assert posts(site) == ["One", "Two"]
+    for hours in (1, 1, 6, 24, 24):
+        later(hours=hours)
+    assert posts(site) == ["One", "Two"] * 3 and {run.delivery for run in app.history()} == {"failed"}
+    assert "three times at most" in phone()[0]["message"]
+    site.pages["/in"] = "ok"
+    app.doctor(fix=True)
+    assert {run.delivery for run in app.history()} == {"sent"}
+
+
+@pytest.mark.parametrize("to", ["http://gate.example.org/start", "/login?next=in", "/maintenance", "/in/"])
+def test_a_result_outlasts_a_redirect_that_has_not_taken_it(app, save, site, later, to):
+    site.pages["/in"] = Page("", 302, {"location": to})
+    save({"post": f"{site.url}/in"}, notify="none")
+    app.run("job")
+    for _ in range(4):
+        later(hours=7)
+    site.pages["/in"] = "ok"
+    later(hours=1)
+    assert app.history()[0].delivery == "sent"
+
+
 def test_results_wait_in_order_for_a_missing_disk_and_keep_their_day(app, save, later, tmp_path_factory):
     disk = tmp_path_factory.mktemp("media") / "disk"
     for text in ("First", "Second"):
