@@ -413,6 +413,14 @@ async def test_the_cheapest_of_a_range_counts_once_it_can_be_bought(watch, site)
     assert fired == [0, 1]
 
 
+async def test_a_selected_range_is_told_again_when_its_cheapest_is_back(watch, site):
+    poll, told = watch(kind="page", target=f"{site.url}/p", select=".price", below=40), []
+    for gone in ("small", "small", "", "large"):
+        site.pages["/p"] = in_a_woocommerce_form({"small": 35, "large": 59}, gone) + shown("35.00 – $59.00")
+        told.append(["marks it as sold out" in event.text for event in await poll()])
+    assert told == [[True], [], [False], []]
+
+
 async def test_a_selected_price_is_not_that_of_another_variant(watch, site):
     poll = watch(kind="page", target=f"{site.url}/p?variant=2", select=".price", below=40)
     site.pages["/p"] = json_ld({"price": 59, "url": "/p?variant=2"}) + shown(59)

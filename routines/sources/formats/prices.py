@@ -90,6 +90,13 @@ def has_doubled(text: str, before: str, threshold: Decimal) -> bool:
     return False
 
 
+def is_lowest(text: str, price: Decimal) -> bool:
+    """Say whether this is the lowest price in a text."""
+    with contextlib.suppress(SourceError):
+        return min(_values(text, price, ""), default=None) == price
+    return False
+
+
 def _values(text: str, threshold: Decimal, before: str) -> list[Decimal]:
     """Return every way in which the page's number can be read.
 

@@ -8,7 +8,14 @@ from routines.sources.formats import products, variants
 from routines.sources.formats.html import html_to_text, matches, parse_page
 from routines.sources.formats.offers import JSON_LD, Offer, own_offers, tagged_offer
 from routines.sources.formats.page_text import shown_text, text_of
-from routines.sources.formats.prices import NOT_ON_SALE, SOLD_OUT, currency_of, from_the_lowest, is_sold_out
+from routines.sources.formats.prices import (
+    NOT_ON_SALE,
+    SOLD_OUT,
+    currency_of,
+    from_the_lowest,
+    is_lowest,
+    is_sold_out,
+)
 from routines.sources.formats.stock import is_marked_gone
 
 
@@ -50,6 +57,10 @@ def _in_html(page: str, select: str | None, address: str, currency: str) -> Pric
         return Price(SOLD_OUT)
     text, basis = _shown(page, select)
     text = text if variants.names_one(asked) else from_the_lowest(text)
+    # A range starts at its cheapest variant, in stock or not.
+    is_gone = is_gone or any(
+        each.price < best.price and is_lowest(text, each.price) for each in offers if each.gone
+    )
     if is_gone and basis != products.DOUBTFUL:
         basis = products.MARKED_GONE
     elif best.gone is False and basis == products.SAID_GONE:  # the words are about something else
