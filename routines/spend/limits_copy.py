@@ -12,7 +12,7 @@ from routines.core.errors import InputError
 from routines.core.money import money_text
 from routines.core.notice import Action, Notice
 from routines.core.settings import Settings
-from routines.notify.outbox import enqueue, tell_once
+from routines.notify.outbox import enqueue, withdraw
 from routines.spend import ledger, limits_file, lost_spending, stored_limits, totals
 from routines.spend.limits_file import Copy
 from routines.spend.month import month_limit, this_month
@@ -22,6 +22,7 @@ from routines.store.database import Store, after_commit
 from routines.store.tables import LedgerRow, LimitRow, RoutineRow
 
 _FIXES = Action("Check ROUTINES_DATABASE_URL in .env."), Action("To move routines here", "restore", "FILE")
+_MOVED = "another-database"
 _settled: WeakSet[Store] = WeakSet()
 """The stores that have been held to the home's other databases. A store never changes its own."""
 
@@ -62,6 +63,7 @@ def changing(store: Store, settings: Settings) -> Iterator[Session]:
 def renew(store: Store) -> None:
     """Make the copy anew after a restore, whose limits the person has agreed to."""
     with store.write() as session:
+        withdraw(session, _MOVED)  # it advises a restore
         limits_file.write(session, store)
 
 
@@ -111,8 +113,8 @@ def _caught_up(session: Session, store: Store, settings: Settings) -> Iterator[N
         )
     if file:
         text = f"This home has changed to {_name(store)}. {_how_it_stands(session)}"
-        key = f"another-database:{file.stat().st_mtime // 3600:.0f}"
-        tell_once(session, settings, key, "Routines uses another database", Notice(text, _FIXES))
+        if facts.first_time(session, f"{_MOVED}:{file.stat().st_mtime // 3600:.0f}"):
+            enqueue(session, settings, "Routines uses another database", Notice(text, _FIXES), subject=_MOVED)
 
 
 def _settle(session: Session, store: Store) -> Path | None:

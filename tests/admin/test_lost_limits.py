@@ -400,6 +400,17 @@ def test_a_process_that_is_left_on_the_old_database_spends_nothing_and_says_noth
     assert not any("has changed to" in each["message"] for each in phone())
 
 
+def test_a_restore_is_not_advised_once_it_is_done(app, phone, file, postgres_server, monkeypatch):
+    app.tick()
+    app.backup(file)
+    monkeypatch.setenv("ROUTINES_DATABASE_URL", postgres_server.new_database())
+    with Routines() as moved:
+        moved.spending()
+        moved.restore(file, agree=True)
+        moved.tick()
+    assert phone() == []
+
+
 def test_a_home_that_comes_back_adds_what_it_spent_to_what_others_have(
     new_home, postgres_server, monkeypatch
 ):
