@@ -84,7 +84,7 @@ def count_what_was_seen(session: Session, store: Store) -> None:
     """Raise this month to what the home last saw, if this database may not know all of that."""
     last = limits_file.last_used(store)
     if last and (copy := limits_file.read(last)) and (last != store.limits_copy or copy.is_ahead_of(session)):
-        _count(session, copy)
+        _count(session, copy if copy.is_of(session) else _with_others(session, store, copy))
 
 
 def catch_up(session: Session, store: Store, settings: Settings) -> None:
@@ -136,14 +136,14 @@ def _settle(session: Session, store: Store) -> Path | None:
 def _with_others(session: Session, store: Store, left: Copy) -> Copy:
     """Add to a copy what other homes have spent in this database since this one left it.
 
-    What was spent before a restore into either database may be in both.
+    What one of them has restored meanwhile may be this home's own spending.
     """
     if not (store.url and (own := read(store)) and own.is_of(session)):
         return left
     month = this_month(session).name
     seen, seen_by_routine = (own.spent, own.by_routine) if own.month == month else (0, {})
     more = ledger.spent(session, month) - max(seen, lost_spending.last_raised_to(session, month))
-    if restored := max(filter(None, (left.restored_at, facts.RESTORED.written_at(session))), default=None):
+    if (restored := facts.RESTORED.written_at(session)) and restored != own.restored_at:
         more = min(more, sum(totals.rows_by_routine(session, month, col(LedgerRow.at) > restored).values()))
     if more <= 0:
         return left

@@ -15,13 +15,13 @@ from routines.admin.backup import outputs
 from routines.admin.backup.file import TABLES, Header, Record, read_table
 from routines.admin.backup.secrets import CONFIG, Scrubber, hidden
 from routines.core import clock
-from routines.core.errors import InputError
+from routines.core.errors import InputError, StoreError
 from routines.core.notice import Action
 from routines.core.settings import Settings
 from routines.core.view import View
 from routines.service.base import Service, only_a_person
 from routines.sources.gather import identity
-from routines.spend import totals
+from routines.spend import limits_copy, totals
 from routines.spend.month import this_month
 from routines.store import facts, schema
 from routines.store.routines import routine_of
@@ -44,6 +44,8 @@ def backup(service: Service, file: str | Path) -> BackedUp:
     path, settings = Path(file).expanduser().resolve(), service.settings
     _check_place(path)
     service.store.check()  # a good backup is never replaced by that of a damaged file
+    with contextlib.suppress(StoreError):  # a database that can only be read is backed up too
+        limits_copy.keep_if_behind(service.store, settings)  # what a backup holds, the home has seen
     counts: Counter[str] = Counter()
     with service.store.read() as session:
         contents = _Contents(session, settings)

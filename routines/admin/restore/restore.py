@@ -71,10 +71,14 @@ def restore(
             new_names = renames.take_new_names(store, backup)
             # Money first and routines last: a restore that is cut short has started nothing uncounted.
             restore_history.merge_facts(store, backup)
+            if not salvage:  # before the backup's rows come, which would pass for other homes' spending
+                with store.write() as session:
+                    limits_copy.count_what_was_seen(session, store)
             added = restore_ledger.merge(store, backup)
             with store.write() as session:
                 notes += renames.carry_spending(session, new_names)
-                limits_copy.count_what_was_seen(session, service.store)
+                if salvage:
+                    limits_copy.count_what_was_seen(session, service.store)
                 counted = lost_spending.count_at_least(session, max(left_behind, stated or 0))
             if salvage and not salvage.ledger_whole and stated is None:
                 text = "What was spent after the backup may be missing. Look the month up at your providers."
