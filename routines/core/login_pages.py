@@ -16,7 +16,7 @@ _LOGIN_TITLE = re.compile(
     re.IGNORECASE,
 )
 _SIDEBAR = re.compile(rb"<aside\b|sidebar", re.IGNORECASE)
-PORTAL_NAME = re.compile(r"log.?[io]n|sign.?[io]n|captive|portal|hotspot|wi.?fi|splash|guest", re.IGNORECASE)
+_PORTAL = re.compile(r"log.?[io]n|sign.?[io]n|captive|portal|hotspot|wi.?fi|splash|guest", re.IGNORECASE)
 _MARKUP = re.compile(rb"<(script|style)\b.*?(?:</\1>|\Z)|<[^>]*>?", re.IGNORECASE | re.DOTALL)
 _NETWORK = re.compile(rb"wi\W{0,3}fi|wlan|hotspot|captive|the internet|internet access|guest network", re.I)
 _LET_IN = re.compile(rb"\b(log|sign).?[io]n\b|anmeld|connexion|accept.{0,9} terms|room number|voucher", re.I)
@@ -68,4 +68,4 @@ def is_a_portal(address: str, host: str) -> bool:
     """Say whether a request to a host has ended at a login on another site."""
     came = urlsplit(address)
     elsewhere = (came.hostname or "").split(".")[-2:] != host.split(".")[-2:]
-    return elsewhere and bool(PORTAL_NAME.search(came.netloc + came.path))
+    return elsewhere and bool(_PORTAL.search(came.netloc + came.path))

@@ -14,7 +14,7 @@ from collections.abc import Iterator
 from contextvars import ContextVar
 from dataclasses import dataclass
 from typing import Any
-from urllib.parse import urlsplit
+from urllib.parse import urljoin, urlsplit
 from urllib.request import getproxies, proxy_bypass
 
 import requests
@@ -23,10 +23,12 @@ from routines.core.login_pages import is_a_networks_login
 from routines.notify.receipts import (
     MOVED,
     NO_RECEIPT,
+    PROBE,
     has_moved,
     is_a_login_page,
     is_a_web_page,
-    may_have_taken,
+    is_after_saving,
+    turns_all_away,
 )
 
 NO_ANSWER = "The message went out, but the service didn't answer."
@@ -83,11 +85,10 @@ class CheckingSession(requests.Session):
         is_dropped = first.request.method != response.request.method
         is_lost = is_dropped and (failure.has_an_api or has_moved(first.status_code, first.url, response.url))
         is_a_login = is_a_login_page(response.content, first.url, response.url, failure.message)
-        if (
-            is_dropped
-            and not is_lost
-            and may_have_taken(first.status_code, first.url, first.headers["location"])
-        ):
+        onward = first.headers.get("location", "")
+        if is_dropped and not is_lost and is_after_saving(first.status_code, first.url, onward):
+            if turns_all_away(first.url, onward, self._probe(first.url, options)):
+                raise _NotTaken(NO_RECEIPT)
             # The page that it would show is missing, or behind a login.
             is_shut = is_a_login and not is_a_networks_login(response.content)
             if is_shut or response.status_code in (401, 403, 404, 405):
@@ -102,6 +103,15 @@ class CheckingSession(requests.Session):
         if failure.has_an_api and is_a_web_page(response.content):
             raise _NotTaken(NO_RECEIPT)
         return response
+
+    def _probe(self, asked: str, options: dict[str, Any]) -> str | None:
+        """Return where a request for a page beside this address is redirected."""
+        same = {name: options.get(name) for name in ("headers", "auth", "verify", "timeout")}
+        with contextlib.suppress(requests.RequestException):
+            probe = super().request("GET", urljoin(asked, PROBE), allow_redirects=False, stream=True, **same)
+            with probe:
+                return probe.headers.get("location")
+        return None
 
 
 class Watcher(logging.Handler):

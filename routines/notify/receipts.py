@@ -8,11 +8,15 @@ from routines.core import login_pages
 
 NO_RECEIPT = "A web page (a login page, perhaps) answered in the service's place."
 MOVED = "The service redirected the request, which loses its message: use its new address."
+PROBE = "routines-probe"
+"""A page beside an address that no server has: its answer is what the server says to everything."""
 ECHO_WORDS = 4  # fewer may stand on any page
 _SENDS_ON = re.compile(
     r"""(?:refresh\W.{0,30}?url=["']?|location[.\w]{0,8}\s?[=(]\s?["'])([\w./:?=%-]{1,200})""", re.IGNORECASE
 )
-_TURNED_AWAY = re.compile("maintenance|unavailable|error|denied|blocked", re.IGNORECASE)
+_UPKEEP = re.compile(
+    r"(?:for|under|undergoing|scheduled) maintenance|maintenance mode|temporarily unavailable", re.IGNORECASE
+)
 _AROUND = re.compile(rb"<(header|nav|aside|footer|dialog)\b.*?(?:</\1>|\Z)", re.IGNORECASE | re.DOTALL)
 
 
@@ -27,21 +31,23 @@ def has_moved(status: int, old: str, new: str) -> bool:
     return status == 301 or (status == 302 and same_path and old.partition("?")[0] != new.partition("?")[0])
 
 
-def may_have_taken(status: int, asked: str, location: str) -> bool:
-    """Say whether a redirect may be a program's, which has taken the message and shows a page.
-
-    One that leads to a login is not. Nor is one to another host without TLS, where any network can answer.
-    """
+def is_after_saving(status: int, asked: str, location: str) -> bool:
+    """Say whether a redirect may be that of a program which has taken the message and shows a page."""
     onward = urljoin(asked, location)
-    if status not in (302, 303) or has_moved(status, asked, onward) or _is_a_login(onward, asked):
-        return False
-    old, new = urlsplit(asked), urlsplit(onward)
-    is_turned_away = _TURNED_AWAY.search(new.path) or login_pages.PORTAL_NAME.search(new.path)
-    return (old.scheme == "https" or old.netloc == new.netloc) and not is_turned_away
+    return status in (302, 303) and not (has_moved(status, asked, onward) or _is_a_login(onward, asked))
+
+
+def turns_all_away(asked: str, location: str, probed: str | None) -> bool:
+    """Say whether the probe was sent to the same page, as by a login, a hotel or a server under repair."""
+    ours, theirs = (urlsplit(urljoin(asked, each or "")) for each in (location, probed))
+    return bool(probed) and (ours.netloc, ours.path) == (theirs.netloc, theirs.path)
 
 
 def is_a_login_page(body: bytes, asked: str, came: str, message: str) -> bool:
-    """Say whether the answer from `came` is one, or leads to one. A page that repeats the message is not."""
+    """Say whether the answer from `came` is one, leads to one, or is a notice of maintenance.
+
+    A page that repeats the message is not.
+    """
     if not is_a_web_page(body):
         return False
     page = _AROUND.sub(b" ", body[: login_pages.PORTAL_BYTES])
@@ -49,6 +55,8 @@ def is_a_login_page(body: bytes, asked: str, came: str, message: str) -> bool:
     if _repeats(text, message):
         return False
     if login_pages.asks_a_password(page) or login_pages.is_a_login_form(page):
+        return True
+    if _UPKEEP.search(text) and login_pages.has_few_words(body):
         return True
     if came != asked and _is_a_login(came, asked):
         return True

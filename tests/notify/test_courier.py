@@ -152,6 +152,12 @@ async def test_a_webhook_that_redirects_to_a_page_that_is_shut_may_have_the_mess
     assert (sent.parts, sent.unanswered) == (0, True)
 
 
+@pytest.mark.parametrize("page", ["<html>Back soon.", LOGIN_PAGES[1]])
+async def test_a_server_that_redirects_everything_has_taken_nothing(courier, site, page):
+    site.pages |= dict.fromkeys(("/in", "/routines-probe"), Page("", 302, {"location": "/"})) | {"/": page}
+    assert await courier.send_parts(f"json://127.0.0.1:{site.port}/in", "Hi", "Hello") == Sent(0, NO_RECEIPT)
+
+
 @pytest.mark.parametrize(("to", "page"), [("/login", LOGIN_PAGES[1]), ("/start", LOGIN_PAGES[0])])
 async def test_a_redirect_straight_to_a_login_is_no_copy(courier, site, to, page):
     site.pages |= {"/in": Page("", 302, {"location": to}), to: page}

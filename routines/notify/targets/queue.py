@@ -29,8 +29,8 @@ if TYPE_CHECKING:
     from routines.definition.routine import Routine
 
 TELL_AFTER = timedelta(minutes=10)  # longer than a receiver's restart
-COPY_WAITS = (TELL_AFTER, timedelta(hours=6))
-"""Before each further copy of a result that may have arrived. The last outlasts a server's upkeep."""
+COPY_WAITS = (TELL_AFTER, timedelta(hours=12))
+"""Before each further copy of a result that may have arrived. The last outlasts a night."""
 ELSEWHERE_WAIT = timedelta(minutes=1)
 ELSEWHERE = "The machine that ran it, where it is to be delivered, has no scheduler or worker running."
 
@@ -113,9 +113,18 @@ def due_lanes(session: Session) -> set[str]:
     return set(session.connection().execute(_DUE_LANES, {"now": clock.now()}).scalars())
 
 
-def take(session: Session, settings: Settings, lane: str, machine: str | None) -> OutboxRow | None:
+def may_be_passed(row: OutboxRow) -> bool:
+    """Say whether the fault may be this result's alone. A file's results always stay in order."""
+    return bool(row.attempts >= SUSPECT_AFTER or row.unanswered) and _kind(row) not in ("append", "write")
+
+
+def take(
+    session: Session, settings: Settings, lane: str, machine: str | None, *, passing: bool
+) -> OutboxRow | None:
     """Return the row to try now. They go in order, but a post or command that keeps failing is passed."""
     now, rows = clock.now(), _waiting(session, lane)
+    if passing:
+        rows.sort(key=lambda row: row.attempts)
     for row in rows:
         if Parcel.of(row).machine not in (None, machine) and machine:
             if row.next_at and row.next_at < now - ELSEWHERE_WAIT:
@@ -123,7 +132,7 @@ def take(session: Session, settings: Settings, lane: str, machine: str | None) -
                 _tell(session, settings, row, Action("Start one there", "worker"))
         elif row.last_error == ELSEWHERE or (row.next_at and row.next_at <= now):
             return row
-        elif (row.attempts < SUSPECT_AFTER and not row.unanswered) or _kind(row) in ("append", "write"):
+        elif not may_be_passed(row):
             for behind in rows[rows.index(row) + 1 :]:
                 behind.next_at = max(filter(None, (behind.next_at, row.next_at)))
             break
@@ -193,11 +202,12 @@ def failed(session: Session, settings: Settings, row: OutboxRow, error: InputErr
     if row.state != "pending":  # a try that had stalled got through meanwhile
         return
     now = clock.now()
-    row.attempts, row.last_error = row.attempts + 1, settings.redact(error.message)
+    doubt = " It may have taken the result." if isinstance(error, MayHaveArrived) else ""
+    row.attempts, row.last_error = row.attempts + 1, settings.redact(error.message) + doubt
     row.next_at = now + timedelta(seconds=BACKOFF_SECONDS[min(row.attempts, len(BACKOFF_SECONDS)) - 1])
     if row.attempts >= len(BACKOFF_SECONDS) and now - row.created_at > GIVE_UP_AFTER:
         row.state, row.next_at = "failed", None
-    elif isinstance(error, MayHaveArrived):
+    elif doubt:
         waits, row.unanswered = COPY_WAITS[row.unanswered :], row.unanswered + 1
         row.state, row.next_at = ("pending", now + waits[0]) if waits else ("failed", None)
     if row.attempts > 1 and (stored := routine_for(session, row)):

@@ -10,12 +10,10 @@ from pathlib import Path
 
 from routines.core.children import ChildError, run_command
 from routines.core.errors import InputError
-from routines.core.login_pages import PORTAL_BYTES
 from routines.core.settings import Settings
 from routines.core.typed_secrets import command_hider
 from routines.definition.outputs import Target
 from routines.definition.routine import Routine
-from routines.notify.receipts import NO_RECEIPT, is_a_login_page, may_have_taken
 from routines.notify.targets import files, queue
 from routines.notify.targets.queue import Parcel
 from routines.store import leases
@@ -36,6 +34,8 @@ class TargetQueue:
     settings: Settings
     channel: str
     failed: bool = False
+    passing: bool = False
+    """A result that keeps failing has failed again, so the least tried of the others has a turn."""
     owner: str = field(default_factory=leases.new_owner)
 
     async def drain(self) -> int:
@@ -47,7 +47,10 @@ class TargetQueue:
             with self.store.write() as session:
                 if not leases.acquire(session, lease, self.owner, timedelta(seconds=longest + 15)):
                     return count
-                if self.failed or not (row := queue.take(session, self.settings, self.channel, machine)):
+                row = None
+                if self.passing or not self.failed:
+                    row = queue.take(session, self.settings, self.channel, machine, passing=self.passing)
+                if not row:
                     leases.release(session, lease, self.owner)
                     return count
                 try:
@@ -55,7 +58,7 @@ class TargetQueue:
                         continue
                 except InputError as error:  # its routine can't be read
                     queue.failed(session, self.settings, row, error)
-                    self.failed = True
+                    self.failed, self.passing = True, False
                     continue
             await self._try(_Delivery(self.store, self.settings, *found, row))
             count += not self.failed
@@ -64,10 +67,13 @@ class TargetQueue:
         try:
             await delivery.make()
         except InputError as error:
-            self.failed = True
             with self.store.write() as session:
-                queue.failed(session, self.settings, session.get_one(OutboxRow, delivery.row.id), error)
+                queue.failed(
+                    session, self.settings, row := session.get_one(OutboxRow, delivery.row.id), error
+                )
+                self.failed, self.passing = True, queue.may_be_passed(row) and not self.failed
         else:
+            self.failed = self.passing = False
             with self.store.write() as session:
                 queue.went(session, session.get_one(OutboxRow, delivery.row.id))
 
@@ -143,39 +149,14 @@ class _Delivery:
             raise OSError(errno.EBUSY, "an earlier try is still writing to it") from None
 
     async def _post(self) -> None:
-        import httpx
-
         from routines.core import http
+        from routines.notify.targets.posts import Post
 
         form = "application/json" if Parcel.of(self.row).is_json else "text/plain; charset=utf-8"
         headers = {"content-type": form, "idempotency-key": self._key}
         headers |= {name.lower(): self._filled(value).strip() for name, value in self.target.headers.items()}
-        url, client = self._filled(self.target.to).strip(), http.client(self.settings)
-        try:
-            async with (
-                asyncio.timeout(POST_SECONDS),
-                client.stream("POST", url, headers=headers, content=self.row.body, timeout=None) as response,
-            ):
-                status, start = response.status_code, b""
-                if response.is_success and "html" in response.headers.get("content-type", ""):
-                    with contextlib.suppress(httpx.HTTPError):  # the status has come
-                        start = await anext(response.aiter_bytes(PORTAL_BYTES), b"")
-        except TimeoutError:
-            raise InputError(f"The server gave no answer in {POST_SECONDS} seconds.") from None
-        except (httpx.InvalidURL, httpx.UnsupportedProtocol, httpx.LocalProtocolError, ValueError):
-            raise InputError("The address or one of its headers is not valid.") from None
-        except httpx.HTTPError:
-            raise InputError("The server couldn't be reached, or hung up.") from None
-        if not response.is_success:
-            if may_have_taken(status, url, response.headers.get("location", "")):
-                raise queue.MayHaveArrived(
-                    f"The server answered HTTP {status}, a redirect, and may have taken the result.",
-                    "If it takes each one, have it answer 200, or use a json:// channel.",
-                )
-            moved = " A redirect is not followed." if response.is_redirect else ""
-            raise InputError(f"The server answered HTTP {status}.{moved}")
-        if is_a_login_page(start, url, url, self.row.body):
-            raise InputError(NO_RECEIPT)
+        post = Post(http.client(self.settings), self._filled(self.target.to).strip(), headers)
+        await post.send(self.row.body, POST_SECONDS)
 
     async def _pipe(self) -> None:
         env = self.settings.child_env(self.row.run_id or "", (*self.routine.env, *self.target.env))

@@ -4,6 +4,7 @@ import asyncio
 import signal
 import subprocess
 import sys
+import time
 from datetime import timedelta
 
 import pytest
@@ -13,7 +14,7 @@ from routines import Routines
 from routines.core.errors import InputError
 from routines.mcp.tools import Agent
 from routines.notify.delivery import deliver
-from routines.notify.targets import files
+from routines.notify.targets import files, sending
 from routines.testing import say
 from tests.support.fixtures import routine
 from tests.support.shell import type_in
@@ -161,8 +162,26 @@ def posts(site):
     return [visit.body.decode() for visit in site.visits if visit.path == "/in"]
 
 
-def test_a_server_that_may_take_a_result_before_it_redirects_gets_three_copies(app, save, site, phone, later):
-    site.pages["/in"] = Page("", 303, {"location": "/saved"})
+def too_slow(_):
+    time.sleep(0.5)
+    return "ok"
+
+
+@pytest.mark.parametrize(
+    "answer",
+    [
+        Page("", 303, {"location": "/saved"}),
+        Page("", 302, {"location": "http://forms.example.org/thanks"}),
+        Page("", 504),
+        too_slow,
+    ],
+)
+def test_a_server_that_may_have_taken_a_result_gets_three_copies(
+    app, save, site, phone, later, monkeypatch, answer
+):
+    site.pages["/in"] = answer
+    if answer is too_slow:
+        monkeypatch.setattr(sending, "POST_SECONDS", 0.3)
     for text in ("One", "Two"):
         save({"post": f"{site.url}/in"}, text=text, notify="none")
         app.run("job")
@@ -172,13 +191,31 @@ def test_a_server_that_may_take_a_result_before_it_redirects_gets_three_copies(a
     assert posts(site) == ["One", "Two"] * 3 and {run.delivery for run in app.history()} == {"failed"}
     assert "three times at most" in phone()[0]["message"]
     site.pages["/in"] = "ok"
+    monkeypatch.setattr(sending, "POST_SECONDS", 30)
     app.doctor(fix=True)
     assert {run.delivery for run in app.history()} == {"sent"}
 
 
-@pytest.mark.parametrize("to", ["http://gate.example.org/start", "/login?next=in", "/maintenance", "/in/"])
-def test_a_result_outlasts_a_redirect_that_has_not_taken_it(app, save, site, later, to):
-    site.pages["/in"] = Page("", 302, {"location": to})
+def test_a_result_that_keeps_failing_is_passed_however_seldom_the_scheduler_looks(app, save, site, later):
+    site.pages["/in"] = lambda visit: Page("", 400 if visit.body == b"Bad" else 200)
+    for text in ("Bad", "Good"):
+        save({"post": f"{site.url}/in"}, text=text, notify="none")
+        app.run("job")
+    for _ in range(4):
+        later(hours=1)
+    assert posts(site).count("Good") == 1
+
+
+@pytest.mark.parametrize(
+    "answer",
+    [
+        *(Page("", 302, {"location": to}) for to in ("http://gate.example.org/start", "/login", "/", "/in/")),
+        Page("", 504),
+        "<html><h1>Down for maintenance</h1>",
+    ],
+)
+def test_a_result_outlasts_a_server_that_turns_everything_away(app, save, site, later, answer):
+    site.pages |= dict.fromkeys(("/in", "/routines-probe"), answer)
     save({"post": f"{site.url}/in"}, notify="none")
     app.run("job")
     for _ in range(4):
