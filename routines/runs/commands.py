@@ -16,8 +16,8 @@ from routines.store.tables import InputRow
 
 
 class CommandOutputs:
-    def __init__(self, attempt: Attempt) -> None:
-        self._attempt = attempt
+    def __init__(self, attempt: Attempt, before_running: Callable[[], Awaitable[None]]) -> None:
+        self._attempt, self._before_running = attempt, before_running
         with attempt.store.read() as session:
             self._owed = inputs.outputs(session, attempt.run)
         self._used: dict[tuple[str, int], Reading] = {}
@@ -39,6 +39,7 @@ class CommandOutputs:
         for each in self._owed:
             if (each.run_id, each.key) == (run.id, key) and each.data and each.data["due"] == str(run.due_at):
                 return self._use(each.number, Reading(**each.data["reading"]))
+        await self._before_running()
         with attempt.write() as session:
             number = inputs.add(
                 session, run, [{"kind": "output", "key": key, "data": None, "owed": inputs.OWED_TO}]

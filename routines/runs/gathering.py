@@ -4,6 +4,7 @@ from collections.abc import Callable
 from contextlib import AbstractAsyncContextManager
 from dataclasses import dataclass, replace
 from datetime import timedelta
+from functools import partial
 
 from routines.core import clock
 from routines.core.checkpoint import Read
@@ -56,7 +57,9 @@ async def gather_for(
         metered=metered,
         for_model=for_model,
     )
-    commands = CommandOutputs(attempt) if any(KINDS[each.kind].once for each in read.sources) else None
+    commands = None
+    if any(KINDS[each.kind].once for each in read.sources):
+        commands = CommandOutputs(attempt, partial(_wait_if_offline, attempt, read))
     attempt.only_reading = not commands
     try:
         gathered = await _gather(attempt, replace(context, once=commands.once) if commands else context)
@@ -131,21 +134,36 @@ def _take_events(attempt: Attempt, routine: Routine) -> list[str]:
     return [event.text for event in events]
 
 
+def _has_patience(attempt: Attempt) -> bool:
+    """Say whether the run may still wait for a network that it could do without."""
+    run, row = attempt.run, attempt.row
+    if not (row and holds.can_wait(run, row)):
+        return False
+    return holds.waited_for_source(run) < OPTIONAL_PATIENCE and not holds.is_too_late(run, row)
+
+
+async def _wait_if_offline(attempt: Attempt, routine: Routine) -> None:
+    """Hold a run whose command would use up its one turn with no network."""
+    if attempt.row and _has_patience(attempt):
+        from routines.runs.network import unfound_host
+
+        if host := await unfound_host(routine, attempt.row.model, attempt.settings):
+            text = f"Its command waits for the network: {host} can't be found."
+            raise Halt(held("source", text, Action("Run it all the same", "run", routine.name)))
+
+
 async def _gather(attempt: Attempt, context: Context) -> Gathered:
     run, row = attempt.run, attempt.row
-    may_wait = holds.can_wait(run, row)
 
     def wait_for_the_network(failed: dict[str, Notice]) -> None:
         """Hold a run that would be bought without its news. Sources that the last run lacked too are down."""
-        if not (row and may_wait and failed.keys() - set(row.missing_sources or ())):
-            return
-        if holds.waited_for_source(run) < OPTIONAL_PATIENCE and not holds.is_too_late(run, row):
+        if row and failed.keys() - set(row.missing_sources or ()) and _has_patience(attempt):
             first = next(iter(failed.values()))
             raise Halt(held("source", first.text, *first.actions))
 
     try:
         return await gather(context, wait_for_the_network)
     except SourceError as error:
-        if error.transient and may_wait:
+        if error.transient and holds.can_wait(run, row):
             raise Halt(held("source", error.message, *error.actions)) from None
         raise

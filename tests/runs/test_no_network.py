@@ -95,6 +95,47 @@ def test_with_no_network_from_half_past_seven_to_nine_one_whole_briefing_comes_s
     assert len(phone()) == len(provider.requests) == len(app.history()) == 1
 
 
+@pytest.mark.parametrize("fetch", ["curl -s {}/feed", "curl -sS '{}/feed?a&b'"])
+def test_a_lone_curl_that_could_not_connect_goes_again(app, provider, site, later, fetch):
+    app.save("brief", routine(schedule="daily at 7", sources=[{"command": fetch.format(site.url)}]))
+    site.pages["/feed"] = "Tram closes"
+    with unplugged(site):
+        later(minutes=90)
+    later(minutes=5)
+    assert [run.status for run in app.history()] == ["succeeded"] and len(provider.requests) == 1
+
+
+def test_a_script_is_not_run_again_for_its_curl(app, provider, site, later, tmp_path):
+    source = {"command": f"curl -V >> ran; curl -s {site.url}/feed"}
+    app.save("brief", routine(schedule="daily at 7", sources=[source]), folder=tmp_path)
+    with unplugged(site):
+        later(minutes=90)
+    assert app.history()[0].status == "failed"
+
+
+@pytest.mark.parametrize(("hours", "found"), [(1, True), (4, False)])
+def test_a_command_is_not_started_while_no_name_can_be_looked_up(
+    app, later, tmp_path, monkeypatch, hours, found
+):
+    def look_up(*_):
+        if is_online:
+            return []
+        raise socket.gaierror
+
+    is_online = False
+    monkeypatch.setattr(socket, "getaddrinfo", look_up)
+    app.settings.set_config(
+        ("providers", "far"), {"base_url": "https://models.invalid/v1", "billing": "free"}
+    )
+    source = {"command": "echo >> ran; exit 1"}
+    app.save("brief", routine(schedule="daily at 7", model="far/any", sources=[source]), folder=tmp_path)
+    later(minutes=90)
+    assert "models.invalid can't be found" in app.history()[0].message and not (tmp_path / "ran").exists()
+    is_online = found
+    later(hours=hours)
+    assert (tmp_path / "ran").read_text() == "\n"
+
+
 def test_several_routines_send_no_stale_news_of_their_wait(app, site, phone, briefing, live):
     briefing()
     app.save("second", app.show("brief").text)

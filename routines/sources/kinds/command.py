@@ -1,6 +1,7 @@
 """What a command prints."""
 
 import contextlib
+import re
 from dataclasses import replace
 from datetime import timedelta
 from typing import Any
@@ -18,6 +19,9 @@ TIMEOUT = timedelta(minutes=5)  # room for a real script, while a stuck one does
 LONE_CHARACTERS = 2_000_000  # of a result that is one command's output; storing more holds up other runs
 INSTALL_IT = "Install the program, or give its full path: a service has a shorter PATH than your shell."
 MAKE_IT_EXECUTABLE = "Make the program executable, with chmod +x."
+_CURL_NOT_CONNECTED = (5, 6, 7)
+_LONE_CURL = re.compile(r"""curl\s(?:'[^']*+'|"[^"]*+"|\\\n|[^;&|'"\n])*+\s*""")
+"""It has done nothing if it couldn't connect, so it may be run again."""
 
 
 async def read(source: Source, context: Context, cursor: Any) -> Reading:
@@ -57,8 +61,13 @@ def _failure(done: Finished, source: Source, context: Context) -> SourceError:
     said = (done.stderr.strip() or done.stdout)[-SMALL:]  # with room for a secret that reaches into its end
     words = one_line(redact(said, source, context)[-300:], 900)
     ending = f": {words}" if words else "."
+    never_left = (
+        done.status in _CURL_NOT_CONNECTED and not done.output and _LONE_CURL.fullmatch(source.target)
+    )
     return SourceError(
-        f"it ended with status {done.status}{ending}", done.fix or _status_fix(done.status, context)
+        f"it ended with status {done.status}{ending}",
+        done.fix or _status_fix(done.status, context),
+        transient=bool(never_left),
     )
 
 
