@@ -421,6 +421,15 @@ async def test_a_selected_range_is_told_again_when_its_cheapest_is_back(watch, s
     assert told == [[True], [], [False], []]
 
 
+async def test_the_stock_of_another_variant_is_no_news(watch, site):
+    address = f"{site.url}/p?attribute_pa_size=large"
+    poll, told = watch(kind="page", target=address, select=".price", below=40), []
+    for gone in ("", "small", ""):
+        site.pages["/p"] = in_a_woocommerce_form({"small": 35, "large": 38}, gone) + shown("35.00 – $38.00")
+        told.append(len(await poll()))
+    assert told == [1, 0, 0]
+
+
 async def test_a_selected_price_is_not_that_of_another_variant(watch, site):
     poll = watch(kind="page", target=f"{site.url}/p?variant=2", select=".price", below=40)
     site.pages["/p"] = json_ld({"price": 59, "url": "/p?variant=2"}) + shown(59)

@@ -57,10 +57,10 @@ def _in_html(page: str, select: str | None, address: str, currency: str) -> Pric
         return Price(SOLD_OUT)
     text, basis = _shown(page, select)
     text = text if variants.names_one(asked) else from_the_lowest(text)
-    # A range starts at its cheapest variant, in stock or not.
-    is_gone = is_gone or any(
-        each.price < best.price and is_lowest(text, each.price) for each in offers if each.gone
-    )
+    if not (is_gone or is_named):  # a range starts at its cheapest variant, in stock or not
+        is_gone = any(
+            each.gone and each.price < best.price and is_lowest(text, each.price) for each in offers
+        )
     if is_gone and basis != products.DOUBTFUL:
         basis = products.MARKED_GONE
     elif best.gone is False and basis == products.SAID_GONE:  # the words are about something else
