@@ -127,7 +127,7 @@ def set_limit(service: Service, amount: Money | None, pause: str | None) -> None
 
 
 def keep_paused(service: Service, pause: str | None = None) -> Spending:
-    """Hold every paid routine until the month ends or the limit is set.
+    """Hold every paid routine until the month ends or the limit is raised.
 
     With none held and no alert that it answers, it does nothing.
     """

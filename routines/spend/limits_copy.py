@@ -176,14 +176,14 @@ def _left_for_this(session: Session, store: Store) -> tuple[Path, Copy] | None:
 
 def _tighten(session: Session, copy: Copy, limits: Mapping[Name, int | None]) -> bool:
     """Tighten the database to those limits and the copy's pause, and say whether it was looser."""
-    looser, kept_paused = False, facts.KEPT_PAUSED.get(session)
+    looser = False
     for name, value in limits.items():
         if value is not None and ((now := stored_limits.get(session, name)) is None or now > value):
             stored_limits.put(session, name, value, at=copy.times.get(name, 0))
             looser = True
-    if paused := max(copy.kept_paused or "", kept_paused or ""):
-        facts.KEPT_PAUSED.put(session, paused)
-        looser |= paused != kept_paused
+    if copy.kept_paused and copy.kept_paused > (facts.KEPT_PAUSED.get(session) or ""):
+        facts.KEPT_PAUSED.put(session, copy.kept_paused)
+        looser = True
     return looser
 
 

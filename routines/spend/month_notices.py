@@ -108,9 +108,10 @@ def _too_dear(month: str) -> facts.Fact[bool]:
 
 
 def set_month_limit(session: Session, amount: Money | None) -> None:
-    """Set the limit of all routines. After a raise, its alerts no longer stand, and may be told anew."""
+    """Set the limit of all routines. After a raise, its alerts and Keep paused no longer stand."""
     if (before := month_limit(session)) is not None and (amount is None or amount > before):
         withdraw(session, _subject(ledger.ALL))
+        facts.KEPT_PAUSED.forget(session)
         month = this_month(session).name
         facts.REACHED.of(month, ledger.ALL).forget(session)
         for held in (too_dear := _too_dear(month)).members(session):

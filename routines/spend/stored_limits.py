@@ -39,5 +39,3 @@ def put(session: Session, name: Name, value: int | None, at: float | None = None
     session.add(row)
     session.flush()
     facts.LIMIT_SET.of(name).put(session, clock.now().timestamp() if at is None else at)
-    if name == "month":
-        facts.KEPT_PAUSED.forget(session)

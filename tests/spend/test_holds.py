@@ -42,11 +42,13 @@ def test_while_a_cheap_routine_goes_on_no_text_says_that_routines_are_paused(app
     assert "cheap goes on" in alert["message"] and "cheap goes on" in now.message
 
 
-def test_after_keep_paused_nothing_paid_runs_unattended_until_the_limit_is_set(app, provider, phone, day):
+def test_after_keep_paused_nothing_paid_runs_unattended_until_the_limit_is_raised(app, provider, phone, day):
     day(9)
     assert keep_paused(app, app.spending().pause_id).paused
-    billed, told = provider.billed, len(phone())
-    day(2)
+    billed, told, limit = provider.billed, len(phone()), app.spending().limit_usd
+    for no_higher in (limit, limit - 0.01):
+        assert app.set_spending(no_higher).kept_paused
+        day(1)
     assert not app.spend.allow("script", MODEL)
     assert (provider.billed, len(phone()), app.spending().held) == (billed, told, ("cheap", "dear"))
     app.set_spending(5)

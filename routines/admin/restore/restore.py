@@ -230,9 +230,6 @@ def _knows(made_at: datetime, zone: ZoneInfo) -> str:
 
 def _set_limits(store: Store, limits: grants.Limits) -> None:
     with store.write() as session:
-        kept_paused = facts.KEPT_PAUSED.get(session)
         for name, value in limits.items():
             if stored_limits.get(session, name) != value:
                 stored_limits.put(session, name, value)
-        if kept_paused:  # only a limit that the person sets lifts it
-            facts.KEPT_PAUSED.put(session, kept_paused)
