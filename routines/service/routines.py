@@ -188,6 +188,8 @@ def store(
                 notes[row.name] += validation.check_links(session, row, channels)
                 if row.state == "completed" and row.ends_at:
                     notes[row.name].append(Notice(f"{row.name} has no time left before its `until`."))
+                if row.paused_by == "restore":
+                    notes[row.name].append(validation.left_off(row.name))
                 refresh_forecast(session, settings, row)
                 row.needs = needs_to_keep(row.name, row.text, row.folder)
             session.flush()

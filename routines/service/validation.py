@@ -176,15 +176,24 @@ def secrets_to_type(routine: Routine) -> list[str]:
     return sorted(in_commands.union(LEFT_OUT.findall(prompts)))
 
 
+def check_secrets_are_back(routine: Routine) -> None:
+    if names := secrets_to_type(routine):
+        raise InputError(
+            f"{routine.name}: a backup took a secret out of a command or prompt, where .env isn't read.",
+            *(Action(f"Put it in place of ${{{name}}}", "edit", routine.name) for name in names),
+        )
+
+
+def left_off(name: str) -> Notice:
+    actions = Action("Turn it on", "resume", name), Action("Keep it off", "pause", name)
+    return Notice(f"{name} has been off since a restore.", actions)
+
+
 def check_routine(row: RoutineRow, settings: Settings) -> None:
     """Refuse a routine that couldn't run as it is written, whatever its model."""
     check_gap(row)
     routine = routine_of(row)
-    if names := secrets_to_type(routine):
-        raise InputError(
-            f"{row.name}: a backup took a secret out of its commands or its prompt, where .env isn't read.",
-            *(Action(f"Put it in place of ${{{name}}}", "edit", row.name) for name in names),
-        )
+    check_secrets_are_back(routine)
     if row.model == NO_MODEL and routine.only_if and routine.only_if.kind == "words":
         raise InputError(f"{row.name}: an only_if in words needs a model. Use `changed` or a command.")
     if routine.only_if and routine.only_if.kind == "changed" and not (routine.sources or routine.when):

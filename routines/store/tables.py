@@ -110,8 +110,8 @@ class RoutineRow(Row, table=True):
     """An agent made a draft of it, and may not delete it."""
 
     # Time off.
-    paused_by: Literal["all", "sync", "file"] | None = _column(String)
-    """What turned it off, and so may turn it on again: `pause --all`, `sync`, or `enabled: false`."""
+    paused_by: Literal["all", "sync", "file", "restore"] | None = _column(String)
+    """What turned it off. `pause --all`, `sync` and `enabled: false` may turn it on again."""
     resume_at: datetime | None = _column(Time, index=True)
     """When its pause ends by itself."""
     own_resume_at: datetime | None = _column(Time)

@@ -247,11 +247,21 @@ def test_a_secret_that_nothing_fills_in_must_be_typed_again(app, provider, file,
     [note] = (other := new_home()).restore(file, agree=True).notes
     assert "in place of ${ROUTINES_JOB_SECRET_1}" in note and "Add a line" not in note
     other.settings.set_env("ROUTINES_JOB_SECRET_1", "Weasel72ee")
-    for turn_on in (other.resume, lambda name: other.pause(name, until="tomorrow")):
+    for turn_on in (other.resume, other.run, lambda name: other.pause(name, until="tomorrow")):
         with pytest.raises(InputError, match="took a secret out"):
             turn_on("job")
-    other.save("job", text)
+    assert any("off since a restore" in note for note in other.save("job", text).notes)
+    assert any("off since a restore" in each.problem for each in other.doctor())
     assert other.resume("job").state == "active"
+    assert not any("off since a restore" in each.problem for each in other.doctor())
+
+
+def test_each_part_of_an_address_is_asked_for_by_its_place(app, file, new_home):
+    address = "http://127.0.0.1/orders?since=${TODAY}&api_key=abcdef123456"
+    app.save("job", routine(schedule="daily at 7", model="none", sources=[{"json": address}]))
+    app.backup(file)
+    [note] = new_home().restore(file, agree=True).notes
+    assert "127.0.0.1, all of it before ${TODAY}" in note and "all of it after ${TODAY}" in note
 
 
 def test_a_command_may_be_handed_the_name_that_a_backup_gave(app, provider):

@@ -4,6 +4,7 @@ import contextlib
 import re
 import tomllib
 from collections.abc import Iterator
+from itertools import pairwise
 from typing import Any
 
 from routines.core.redaction import host_of, secret_parts
@@ -85,8 +86,11 @@ class Scrubber:
         host = host_of(address)
         # Names that are filled in for each run, such as ${LAST_RUN}, stay where they are.
         parts = re.split(r"(\$\{\w+\})", address)
-        what = f"{'part of ' if parts[1:] else ''}the address at {host}"
-        parts[::2] = [self.name(part, what) if len(part) >= _SHORTEST else part for part in parts[::2]]
+        names = ["", *parts[1::2], ""]
+        for at, (after, before) in enumerate(pairwise(names)):
+            place = " and ".join(filter(None, (after and f"after {after}", before and f"before {before}")))
+            if len(part := parts[2 * at]) >= _SHORTEST:
+                parts[2 * at] = self.name(part, f"the address at {host}{place and ', all of it '}{place}")
         return "".join(parts)
 
     def config(self) -> dict[str, Any]:

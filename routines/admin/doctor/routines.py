@@ -22,7 +22,7 @@ from routines.core.settings import Settings
 from routines.engines.choice import light_model
 from routines.notify.channels import channel_names
 from routines.service.base import Service
-from routines.service.validation import missing_channels
+from routines.service.validation import left_off, missing_channels
 from routines.store.runs import OWN
 from routines.store.tables import RoutineRow, RunRow
 
@@ -38,8 +38,15 @@ LASTING = 2  # runs; one may be a passing outage
 def of_routines(service: Service) -> list[Diagnosis]:
     settings = service.settings
     _ = settings.config  # broken settings are one problem, not one for each routine
-    causes = [*of_routine_files(service.store), *_in_the_set_up(service, settings)]
+    causes = [*of_routine_files(service.store), *_in_the_set_up(service, settings), *_left_off(service)]
     return [*of_runs(service, causes), *causes]
+
+
+def _left_off(service: Service) -> Iterator[Diagnosis]:
+    with service.store.read() as session:
+        names = session.exec(select(RoutineRow.name).where(RoutineRow.paused_by == "restore")).all()
+    for name in sorted(names):
+        yield Diagnosis("routine", left_off(name), name)
 
 
 def _in_the_set_up(service: Service, settings: Settings) -> list[Diagnosis]:

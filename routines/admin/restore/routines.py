@@ -99,7 +99,7 @@ def _as_restored(
                 setattr(row, kept, getattr(here, kept))
     row.resume_at = row.resume_at and max(row.resume_at, clock.now())
     if why and would_run(row):
-        row.state, row.paused_by, row.resume_at, row.own_resume_at = "paused", None, None, None
+        row.state, row.paused_by, row.resume_at, row.own_resume_at = "paused", "restore", None, None
         notes.append(Notice(f"{name} came back paused. {why.text}", why.actions))
     if row.state != "active":
         row.next_run = row.next_look = None
