@@ -14,6 +14,7 @@ from routines.runs.ping import ping
 from routines.scheduling import batches, claims, time_off
 from routines.scheduling.alarm import all_clear
 from routines.scheduling.jobs import Job
+from routines.scheduling.moved_away import pause_what_has_moved
 from routines.scheduling.pruning import prune_if_due
 from routines.scheduling.recovery import recover
 from routines.scheduling.reloading import SettingsWatch, check, is_broken
@@ -163,6 +164,7 @@ class Scheduler:
                     session, ASLEEP, col(RunRow.waits_for).in_(("provider", "source")), anew=True
                 )
             facts.SCHEDULER_SEEN.put(session, None)
+            pause_what_has_moved(session, self.store, self.runner.settings)
         limits_copy.keep(self.store, self.runner.settings)  # another machine may have set them
         self._alive = now
 

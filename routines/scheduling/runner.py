@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import itertools
 import logging
 import time
 from collections.abc import AsyncIterator, Callable, Iterator
@@ -28,6 +29,7 @@ from routines.store.runs import OWN, QUEUED
 from routines.store.tables import RoutineRow, RunRow
 
 WATCH_SECONDS = 0.25  # how soon a `stop` from another process is seen
+COPY_EVERY = 8  # watches, so the home's copy of the month is two seconds behind its runs at most
 REFILL_SECONDS = 0.05  # for which a free slot waits for others to be free too
 SHUTDOWN_SECONDS = 20  # for requests that are out; service managers wait 30 s before they kill
 LAST_WORDS_SECONDS = 5  # for messages that are on their way at shutdown; the rest wait in the outbox
@@ -201,14 +203,20 @@ class Runner:
                 task.cancel()
             await self.idle()
             watch.cancel()
-            if self._has_run:
-                with contextlib.suppress(RoutinesError):  # the next process's first look does it again
-                    limits_copy.keep(self.store, self.settings)
+            self._copy_the_month()
+
+    def _copy_the_month(self) -> None:
+        if self._has_run:
+            self._has_run = False
+            with contextlib.suppress(RoutinesError):  # a scheduler's next look does it again
+                limits_copy.keep(self.store, self.settings)
 
     async def _watch(self) -> None:
         beat, cancelled = time.monotonic(), WeakSet[Attempt]()
-        while True:
+        for turn in itertools.count(1):
             await asyncio.sleep(WATCH_SECONDS)
+            if not turn % COPY_EVERY:
+                self._copy_the_month()
             if not self._tasks:
                 continue
             with contextlib.suppress(StoreError):

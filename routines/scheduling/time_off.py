@@ -1,8 +1,10 @@
-"""What ends by itself: a timed pause, and a routine with `until`."""
+"""Time off: pausing routines together, and the end of a timed pause or of a routine with `until`."""
 
+from collections.abc import Sequence
 from datetime import datetime, timedelta
 from zoneinfo import ZoneInfo
 
+from sqlalchemy import ColumnElement
 from sqlmodel import Session, col, select, update
 
 from routines.core import clock
@@ -23,9 +25,23 @@ from routines.store.runs import HELD, OWN
 from routines.store.tables import CursorRow, EventRow, RoutineRow, RunRow
 
 ACTIVE = col(RoutineRow.state) == "active"
+BY_ALL = (col(RoutineRow.state) == "paused") & (col(RoutineRow.paused_by) == "all")
 PASSED_OVER = "passed-over"
 """The state of an event that arrived in time off. It starts a run only if the person asks."""
 _KEEP_THEIR_PLACE = ("folder", "page")  # files were put there to be dealt with, and a page fires only once
+
+
+def pause_together(
+    session: Session, end: datetime | None, *which: ColumnElement[bool]
+) -> Sequence[RoutineRow]:
+    """Turn off those that are on or would come on by themselves, until `end` or `resume --all`."""
+    timed = (col(RoutineRow.state) == "paused") & col(RoutineRow.resume_at).is_not(None)
+    rows = session.exec(select(RoutineRow).where(ACTIVE | BY_ALL | timed, *which)).all()
+    for row in rows:
+        own = row.own_resume_at if row.paused_by == "all" else row.resume_at
+        stand_down(session, row, "paused")
+        row.paused_by, row.own_resume_at, row.resume_at = "all", own, end and max(end, own or end)
+    return rows
 
 
 def end_what_is_over(session: Session, settings: Settings) -> None:

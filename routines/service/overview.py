@@ -14,10 +14,10 @@ from routines.core.outcome import UNDER_WAY
 from routines.core.view import View
 from routines.notify.channels import pairings
 from routines.runs.record import waiting_part_way
+from routines.scheduling.time_off import BY_ALL
 from routines.service import spending
 from routines.service.base import Service
 from routines.service.follow_ups import BEFORE_A_QUESTION
-from routines.service.pausing import BY_ALL
 from routines.service.queries import matching, view_routines
 from routines.service.run_limits import Allowed, raised_limit
 from routines.service.views import LogView, RoutineView, RunView, run_views

@@ -12,7 +12,7 @@ from routines.core.notice import Action, Notice
 from routines.core.outcome import UNDER_WAY
 from routines.definition.time_off import pause_end
 from routines.runs.record import stand_down
-from routines.scheduling.time_off import ACTIVE, end_pause
+from routines.scheduling.time_off import BY_ALL, end_pause, pause_together
 from routines.service import validation
 from routines.service.base import Service, find_routine, only_a_person
 from routines.service.queries import view_routine, view_routines
@@ -23,8 +23,6 @@ from routines.store.runs import OWN
 from routines.store.tables import RoutineRow, RunRow
 
 When: TypeAlias = str | datetime | date | None
-
-BY_ALL = (col(RoutineRow.state) == "paused") & (col(RoutineRow.paused_by) == "all")
 
 
 def pause(service: Service, name: str, until: When = None) -> RoutineView:
@@ -50,14 +48,8 @@ def pause_all(service: Service, until: When = None) -> list[RoutineView]:
     """Turn off all that are on or would come on by themselves, and return them."""
     only_a_person()
     end = None if until is None else pause_end(until, ZoneInfo(clock.local_zone()))
-    timed = (col(RoutineRow.state) == "paused") & col(RoutineRow.resume_at).is_not(None)
     with service.store.write() as session:
-        notes = {}
-        for row in session.exec(select(RoutineRow).where(ACTIVE | BY_ALL | timed)).all():
-            own = row.own_resume_at if row.paused_by == "all" else row.resume_at
-            stand_down(session, row, "paused")
-            row.paused_by, row.own_resume_at, row.resume_at = "all", own, end and max(end, own or end)
-            notes[row.name] = tuple(_falls_inside(row))
+        notes = {row.name: tuple(_falls_inside(row)) for row in pause_together(session, end)}
         under_way = select(RunRow.id).where(
             OWN,
             col(RunRow.status).in_(UNDER_WAY),

@@ -9,7 +9,7 @@ from weakref import WeakSet
 from sqlmodel import Session, col, select
 
 from routines.core.errors import InputError
-from routines.core.money import money_text
+from routines.core.money import Money, money_text
 from routines.core.notice import Action, Notice
 from routines.core.settings import Settings
 from routines.notify.outbox import enqueue, withdraw
@@ -84,7 +84,8 @@ def count_what_was_seen(session: Session, store: Store) -> None:
     """Raise this month to what the home last saw, if this database may not know all of that."""
     last = limits_file.last_used(store)
     if last and (copy := limits_file.read(last)) and (last != store.limits_copy or copy.is_ahead_of(session)):
-        _count(session, copy if copy.is_of(session) else _with_others(session, store, copy))
+        is_same = copy.is_of(session)
+        _count(session, _with_later(session, copy) if is_same else _with_others(session, store, copy))
 
 
 def catch_up(session: Session, store: Store, settings: Settings) -> None:
@@ -103,8 +104,9 @@ def _caught_up(session: Session, store: Store, settings: Settings) -> Iterator[N
     """Catch up on entering, and tell of it on leaving, with the limit that stands by then."""
     was_old = False
     if copy := _copy_ahead(session, store):
-        was_old = _tighten(session, copy, stored_limits.DEFAULTS | copy.limits) | _count(session, copy)
-    file = None if store in _settled else _settle(session, store)
+        was_old = _tighten(session, copy, stored_limits.DEFAULTS | copy.limits)
+        was_old |= _count(session, _with_later(session, copy))
+    file, has_joined = (None, False) if store in _settled else _settle(session, store)
     yield
     if was_old:
         text = f"An older copy of the database was put back. {_how_it_stands(session)}"
@@ -112,17 +114,24 @@ def _caught_up(session: Session, store: Store, settings: Settings) -> Iterator[N
             session, settings, "The database is an old one", Notice(text, (Action("Check it", "spending"),))
         )
     if file:
-        text = f"This home has changed to {_name(store)}. {_how_it_stands(session)}"
+        behind = " Others use it, so this home's own routines and spending have stayed behind." * has_joined
+        text = f"This home has changed to {_name(store)}.{behind} {_how_it_stands(session)}"
         if facts.first_time(session, f"{_MOVED}:{file.stat().st_mtime // 3600:.0f}"):
             enqueue(session, settings, "Routines uses another database", Notice(text, _FIXES), subject=_MOVED)
 
 
-def _settle(session: Session, store: Store) -> Path | None:
-    """Hold the database to another that the home has just left, if any, and return that one's copy."""
+def _settle(session: Session, store: Store) -> tuple[Path | None, bool]:
+    """Hold the database to another that the home has just left, if any, and return that one's copy.
+
+    A home that joins one which others are using brings nothing to it, and that is returned too.
+    """
     after_commit(session, lambda: _settled.add(store))
     if not (left := _left_for_this(session, store)):
-        return None
+        return None, False
     file, copy = left
+    in_use = any(session.exec(select(table).limit(1)).first() for table in (LimitRow, LedgerRow))
+    if in_use and not store.limits_copy.exists():
+        return file, True
     later = {
         name: value
         for name, value in copy.limits.items()
@@ -130,7 +139,7 @@ def _settle(session: Session, store: Store) -> Path | None:
     }
     _tighten(session, copy, later)
     _count(session, _with_others(session, store, copy))
-    return file
+    return file, False
 
 
 def _with_others(session: Session, store: Store, left: Copy) -> Copy:
@@ -148,8 +157,18 @@ def _with_others(session: Session, store: Store, left: Copy) -> Copy:
     if more <= 0:
         return left
     grown = Counter(ledger.spent_by_routine(session, month)) - Counter(seen_by_routine)
-    return left.model_copy(
-        update={"spent": left.spent + more, "by_routine": Counter(left.by_routine) + grown}
+    return _plus(left, more, grown)
+
+
+def _with_later(session: Session, copy: Copy) -> Copy:
+    """Add to a database's copy what other homes have spent there since an old one was put back."""
+    later = Counter(lost_spending.spent_after(session, copy.month, copy.latest) if copy.latest else {})
+    return _plus(copy, max(later.total(), 0), later)
+
+
+def _plus(copy: Copy, more: Money, by_routine: Counter[str]) -> Copy:
+    return copy.model_copy(
+        update={"spent": copy.spent + more, "by_routine": Counter(copy.by_routine) + by_routine}
     )
 
 
@@ -163,15 +182,11 @@ def _copy_ahead(session: Session, store: Store) -> Copy | None:
 
 
 def _left_for_this(session: Session, store: Store) -> tuple[Path, Copy] | None:
-    """Return the copy of another database that the home used last.
-
-    A home that joins one which others are using brings nothing to it.
-    """
+    """Return the copy of another database that the home used last."""
     file = limits_file.last_used(store)
     if not file or file == store.limits_copy or not (copy := limits_file.read(file)) or copy.is_of(session):
         return None
-    in_use = any(session.exec(select(table).limit(1)).first() for table in (LimitRow, LedgerRow))
-    return None if in_use and not store.limits_copy.exists() else (file, copy)
+    return file, copy
 
 
 def _tighten(session: Session, copy: Copy, limits: Mapping[Name, int | None]) -> bool:

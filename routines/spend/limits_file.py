@@ -5,7 +5,8 @@ from datetime import datetime
 from pathlib import Path
 
 from pydantic import BaseModel, ConfigDict, NonNegativeInt, ValidationError
-from sqlmodel import Session, select
+from sqlalchemy import bindparam
+from sqlmodel import Session, col, func, select
 
 from routines.core.files import replace_text
 from routines.spend import ledger, stored_limits
@@ -13,7 +14,10 @@ from routines.spend.month import this_month
 from routines.spend.stored_limits import Name
 from routines.store import facts, schema
 from routines.store.database import Store
-from routines.store.tables import LimitRow
+from routines.store.tables import LedgerRow, LimitRow
+
+_NEWEST = select(func.max(LedgerRow.at)).where(LedgerRow.month == bindparam("month"))
+_NEWEST_UNTIL = _NEWEST.where(col(LedgerRow.at) <= bindparam("until"))
 
 
 class Copy(BaseModel):
@@ -27,6 +31,8 @@ class Copy(BaseModel):
     month: str
     spent: NonNegativeInt
     by_routine: dict[str, int] = {}
+    latest: datetime | None = None
+    """The time of the month's newest row."""
     ledger: str
     """The mark of the ledger that they were set in."""
     restored_at: datetime | None = None
@@ -37,7 +43,16 @@ class Copy(BaseModel):
         return self.ledger == schema.ledger_mark(session)
 
     def is_ahead_of(self, session: Session) -> bool:
-        return self.number > (facts.COPIES.get(session) or 0)
+        """Say whether the database is older. Other homes may since have raised its count, but no row goes."""
+        if self.number > (facts.COPIES.get(session) or 0):
+            return True
+        return bool(self.latest) and _newest(session, self.month, self.latest) != self.latest
+
+
+def _newest(session: Session, month: str, until: datetime | None) -> datetime | None:
+    query = _NEWEST_UNTIL if until else _NEWEST
+    found: datetime | None = session.connection().execute(query, {"month": month, "until": until}).scalar()
+    return found
 
 
 def read(file: Path) -> Copy | None:
@@ -50,10 +65,20 @@ def read(file: Path) -> Copy | None:
 def last_used(store: Store, *, elsewhere: bool = False) -> Path | None:
     """Return the file of the database that the home used last or, with `elsewhere`, last before this one."""
     own = store.limits_copy
-    files = set(own.parent.glob(".limits*")) - ({own} if elsewhere else set())
+    files = _files(store) - ({own} if elsewhere else set())
     with contextlib.suppress(OSError):  # another process is just replacing one
         return max(files, key=lambda file: (file.stat().st_mtime_ns, file == own), default=None)
     return None
+
+
+def restored_elsewhere(store: Store) -> datetime | None:
+    """Return when a backup was last restored in another database that the home has used."""
+    copies = map(read, _files(store) - {store.limits_copy})
+    return max((copy.restored_at for copy in copies if copy and copy.restored_at), default=None)
+
+
+def _files(store: Store) -> set[Path]:
+    return set(store.limits_copy.parent.glob(".limits*"))
 
 
 def write(session: Session, store: Store) -> None:
@@ -66,6 +91,7 @@ def write(session: Session, store: Store) -> None:
         month=month,
         spent=max(ledger.spent(session, month), 0),
         by_routine=ledger.spent_by_routine(session, month),
+        latest=_newest(session, month, None),
         ledger=schema.ledger_mark(session),
         restored_at=facts.RESTORED.written_at(session),
         number=min(number, old.number) if old else number,

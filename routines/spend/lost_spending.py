@@ -3,6 +3,7 @@
 import secrets
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from datetime import datetime
 
 from sqlmodel import Session, col, select
 
@@ -36,6 +37,12 @@ def count_at_least(
                 _stand_in(session, entry, (known, here.get(name, 0) + amount), amount)
                 more -= amount
     return ledger.spent(session, month.name)
+
+
+def spent_after(session: Session, month: str, at: datetime) -> dict[str, Money]:
+    """Return what each routine's requests have cost since then. A stand-in is for earlier ones."""
+    later = (col(LedgerRow.at) > at, ~col(LedgerRow.request).startswith(_AT_LEAST))
+    return totals.rows_by_routine(session, month, *later)
 
 
 def last_raised_to(session: Session, month: str) -> Money:

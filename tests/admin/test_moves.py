@@ -1,15 +1,20 @@
-"""However a home moves between databases, its month counts each request once."""
+"""However a home moves between databases, each request counts once, and no routine is dropped unsaid."""
 
+import asyncio
 import random
 from collections import Counter
 
 import pytest
+import time_machine
 
 from routines import Routines
 from routines.core.money import DOLLAR
-from routines.spend import ledger
+from routines.scheduling.due import Scheduler
+from routines.spend import ledger, limits_copy
 from routines.spend.month import this_month
-from tests.support.upkeep import spend, spent
+from tests.support import cluster
+from tests.support.fixtures import routine
+from tests.support.upkeep import make_due, spend, spent
 
 STEPS = 14
 
@@ -87,3 +92,73 @@ def test_a_restore_hides_nothing_that_others_spent_while_the_home_was_away(
         if restores_at == "shared":
             back.restore(file, agree=True)
         assert spent(back) == 6
+
+
+@pytest.mark.parametrize("their_looks", [1, 5])
+def test_what_another_home_spends_after_an_old_dump_is_put_back_is_added(
+    new_home, postgres_server, their_looks
+):
+    ours, theirs = (
+        new_home(name, url) for url in [postgres_server.new_database()] for name in ("ours", "theirs")
+    )
+    spend(ours, 1)
+    theirs.tick()
+    tables = ("ledger", "total", "fact")
+    cluster.sql(ours, ";".join(f"CREATE TABLE old_{each} AS TABLE {each}" for each in tables))
+    spend(ours, 2)
+    ours.tick()
+    cluster.sql(ours, ";".join(f"TRUNCATE {each}; INSERT INTO {each} TABLE old_{each}" for each in tables))
+    for _ in range(their_looks):
+        spend(theirs, 4)
+        theirs.tick()
+    assert spent(ours) == spent(theirs) == 3 + 4 * their_looks
+
+
+async def test_the_home_sees_what_a_run_cost_while_its_scheduler_stays_up(app, provider):
+    await asyncio.to_thread(app.save, "job", routine(schedule="hourly"))
+    make_due(app)
+    scheduler = Scheduler(app.spend)
+    async with scheduler.runner.running(), asyncio.timeout(30):
+        await scheduler.start_due_runs()
+        while not limits_copy.read(app.store).spent:
+            await asyncio.sleep(0.1)
+    assert limits_copy.read(app.store).spent == provider.billed
+
+
+def test_the_routines_in_the_file_that_was_left_are_paused_once(
+    app, phone, file, postgres_server, monkeypatch
+):
+    app.save("job", routine("Hello", schedule="hourly", model="none"))
+    app.backup(file)
+    monkeypatch.setenv("ROUTINES_DATABASE_URL", postgres_server.new_database())
+    with Routines() as moved:
+        moved.restore(file, agree=True)
+        moved.remove("job")
+    monkeypatch.delenv("ROUTINES_DATABASE_URL")
+    with Routines() as slipped:
+        make_due(slipped)
+        slipped.tick()
+        assert slipped.history() == [] and any("resume --all" in each["message"] for each in phone())
+        slipped.resume_all()
+        make_due(slipped)
+        slipped.tick()
+        assert len(slipped.history()) == 1
+
+
+def test_a_home_that_joins_hears_what_stayed_behind(app, new_home, phone, file, postgres_server):
+    app.set_spending("1")
+    app.backup(file)
+    new_home("theirs", postgres_server.new_database()).set_spending("5")
+    with Routines(app.settings.home) as joined:
+        joined.tick()
+        assert ["stayed behind" in each["message"] for each in phone()] == [True]
+        assert "was $5.00, and is now the backup's $1.00" in joined.restore(file, agree=True).notes[0]
+
+
+def test_a_time_that_fell_in_the_move_is_named(app, new_home, file):
+    with time_machine.travel("2027-03-10 08:49Z") as time:
+        app.save("job", routine(schedule="daily at 9", timezone="UTC", model="none"))
+        app.backup(file)
+        time.shift(1800)
+        [note] = new_home().restore(file, agree=True).notes
+    assert "fell due after the backup" in note and "routines run job" in note

@@ -85,7 +85,7 @@ def restore(
                 count = Action("Count it", "restore", f"{shlex.quote(str(path))} --spent AMOUNT")
                 notes.append(Notice(text, (count,)))
             ended = restore_history.merge_history(store, backup)
-            _set_limits(store, limits)
+            notes += _set_limits(store, limits)
             if salvage and "spending_limit" in salvage.torn:
                 text = "A limit that was set after the backup may have been lost."
                 notes.append(Notice(text, (Action("Check it", "spending"),)))
@@ -228,8 +228,15 @@ def _knows(made_at: datetime, zone: ZoneInfo) -> str:
     return f"The backup knows this month's spending up to {day}."
 
 
-def _set_limits(store: Store, limits: grants.Limits) -> None:
+def _set_limits(store: Store, limits: grants.Limits) -> list[Notice]:
+    """Set the backup's limits, and say so if that lowers a monthly one that a person had set."""
     with store.write() as session:
+        before = session.get(LimitRow, "month") and stored_limits.get(session, "month")
         for name, value in limits.items():
             if stored_limits.get(session, name) != value:
                 stored_limits.put(session, name, value)
+        now = stored_limits.get(session, "month")
+    if not before or now is None or now >= before:
+        return []
+    text = f"The monthly limit was {money_text(before)}, and is now the backup's {money_text(now)}."
+    return [Notice(text, (Action("Change it", "spending set", "AMOUNT"),))]

@@ -3,6 +3,7 @@
 import contextlib
 from collections.abc import Iterator
 from pathlib import Path
+from zoneinfo import ZoneInfo
 
 from sqlmodel import Session, col, update
 
@@ -73,7 +74,7 @@ def _catch_up(session: Session, here: RoutineRow, theirs: RoutineRow) -> None:
 def _as_restored(
     settings: Settings, theirs: RoutineRow, here: RoutineRow | None, left_out: dict[str, str]
 ) -> tuple[RoutineRow, list[Notice]]:
-    name, notes = theirs.name, []
+    name, notes, was_due = theirs.name, [], theirs.next_run
     theirs.hook_secret = here.hook_secret if here else None
     row, why = theirs, None
     try:
@@ -101,6 +102,9 @@ def _as_restored(
     if why and would_run(row):
         row.state, row.paused_by, row.resume_at, row.own_resume_at = "paused", "restore", None, None
         notes.append(Notice(f"{name} came back paused. {why.text}", why.actions))
+    elif row.state == "active" and not here and was_due and was_due < clock.now():
+        text = f"{name} fell due after the backup, on {clock.time_text(was_due, ZoneInfo(row.timezone))}."
+        notes.append(Notice(text, (Action("If it hasn't run since", "run", name),)))
     if row.state != "active":
         row.next_run = row.next_look = None
     if row.hook_secret and not (here and here.hook_secret):
