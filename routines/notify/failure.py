@@ -28,6 +28,7 @@ from routines.notify.receipts import (
     is_a_login_page,
     is_a_web_page,
     is_after_saving,
+    says_thanks,
     turns_all_away,
 )
 
@@ -87,7 +88,8 @@ class CheckingSession(requests.Session):
         is_a_login = is_a_login_page(response.content, first.url, response.url, failure.message)
         onward = first.headers.get("location", "")
         if is_dropped and not is_lost and is_after_saving(first.status_code, first.url, onward):
-            if turns_all_away(first.url, onward, self._probe(first.url, options)):
+            is_in_doubt = is_a_web_page(response.content) and not says_thanks(onward)
+            if is_in_doubt and turns_all_away(first.url, onward, self._probe(first.url, options)):
                 raise _NotTaken(NO_RECEIPT)
             # The page that it would show is missing, or behind a login.
             is_shut = is_a_login and not is_a_networks_login(response.content)

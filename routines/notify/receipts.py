@@ -17,6 +17,7 @@ _SENDS_ON = re.compile(
 _UPKEEP = re.compile(
     r"(?:for|under|undergoing|scheduled) maintenance|maintenance mode|temporarily unavailable", re.IGNORECASE
 )
+_THANKS = re.compile("thank|danke|merci|gracias|saved|success|received|submitted|/echo", re.IGNORECASE)
 _AROUND = re.compile(rb"<(header|nav|aside|footer|dialog)\b.*?(?:</\1>|\Z)", re.IGNORECASE | re.DOTALL)
 
 
@@ -35,6 +36,11 @@ def is_after_saving(status: int, asked: str, location: str) -> bool:
     """Say whether a redirect may be that of a program which has taken the message and shows a page."""
     onward = urljoin(asked, location)
     return status in (302, 303) and not (has_moved(status, asked, onward) or _is_a_login(onward, asked))
+
+
+def says_thanks(location: str) -> bool:
+    """Say whether a redirect is a receipt by its name. Some programs answer every address so."""
+    return bool(_THANKS.search(urlsplit(location).path))
 
 
 def turns_all_away(asked: str, location: str, probed: str | None) -> bool:

@@ -158,6 +158,12 @@ async def test_a_server_that_redirects_everything_has_taken_nothing(courier, sit
     assert await courier.send_parts(f"json://127.0.0.1:{site.port}/in", "Hi", "Hello") == Sent(0, NO_RECEIPT)
 
 
+@pytest.mark.parametrize(("to", "page"), [("/thank-you", "<html>Got it."), ("/last", "{}")])
+async def test_a_receipt_counts_though_every_address_leads_to_it(courier, site, to, page):
+    site.pages |= dict.fromkeys(("/in", "/routines-probe"), Page("", 302, {"location": to})) | {to: page}
+    assert await courier.send_parts(f"json://127.0.0.1:{site.port}/in", "Hi", "Hello") == Sent(1)
+
+
 @pytest.mark.parametrize(("to", "page"), [("/login", LOGIN_PAGES[1]), ("/start", LOGIN_PAGES[0])])
 async def test_a_redirect_straight_to_a_login_is_no_copy(courier, site, to, page):
     site.pages |= {"/in": Page("", 302, {"location": to}), to: page}

@@ -53,7 +53,7 @@ class Post:
         if answer.is_redirect:
             text += " A redirect is not followed."
         if receipts.is_after_saving(answer.status_code, self.url, onward):
-            probe = await self._probe()
+            probe = None if receipts.says_thanks(onward) else await self._probe()
             if not receipts.turns_all_away(
                 self.url, onward, probe.headers.get("location") if probe else None
             ):

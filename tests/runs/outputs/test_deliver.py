@@ -170,7 +170,7 @@ def too_slow(_):
 @pytest.mark.parametrize(
     "answer",
     [
-        Page("", 303, {"location": "/saved"}),
+        Page("", 303, {"location": "/notes/7"}),
         Page("", 302, {"location": "http://forms.example.org/thanks"}),
         Page("", 504),
         too_slow,
@@ -179,7 +179,7 @@ def too_slow(_):
 def test_a_server_that_may_have_taken_a_result_gets_three_copies(
     app, save, site, phone, later, monkeypatch, answer
 ):
-    site.pages["/in"] = answer
+    site.pages |= {"/in": answer} | ({"/routines-probe": answer} if "thanks" in str(answer) else {})
     if answer is too_slow:
         monkeypatch.setattr(sending, "POST_SECONDS", 0.3)
     for text in ("One", "Two"):
