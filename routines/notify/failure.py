@@ -89,11 +89,13 @@ class CheckingSession(requests.Session):
         onward = first.headers.get("location", "")
         if is_dropped and not is_lost and is_after_saving(first.status_code, first.url, onward):
             is_in_doubt = is_a_web_page(response.content) and not says_thanks(onward)
-            if is_in_doubt and turns_all_away(first.url, onward, self._probe(first.url, options)):
+            for_all = is_in_doubt and turns_all_away(first.url, onward, self._probe(first.url, options))
+            if for_all and (is_a_login or urlsplit(response.url).netloc != urlsplit(first.url).netloc):
                 raise _NotTaken(NO_RECEIPT)
-            # The page that it would show is missing, or behind a login.
+            # The page that it would show is missing or behind a login, or any request leads there.
             is_shut = is_a_login and not is_a_networks_login(response.content)
-            if is_shut or response.status_code in (401, 403, 404, 405):
+            is_unclear = for_all and response.ok and first.status_code == 302
+            if is_shut or is_unclear or response.status_code in (401, 403, 404, 405):
                 failure.unanswered = True
                 raise _NotTaken(NO_ANSWER)
         if not response.ok:
@@ -109,7 +111,7 @@ class CheckingSession(requests.Session):
     def _probe(self, asked: str, options: dict[str, Any]) -> str | None:
         """Return where a request for a page beside this address is redirected."""
         same = {name: options.get(name) for name in ("headers", "auth", "verify", "timeout")}
-        with contextlib.suppress(requests.RequestException):
+        with contextlib.suppress(requests.RequestException, ValueError):
             probe = super().request("GET", urljoin(asked, PROBE), allow_redirects=False, stream=True, **same)
             with probe:
                 return probe.headers.get("location")

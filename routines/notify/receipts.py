@@ -1,5 +1,6 @@
 """Tells a service's receipt from the 200 of a login page or a home page, which has taken no message."""
 
+import contextlib
 import html
 import re
 from urllib.parse import unquote_plus, urljoin, urlsplit
@@ -15,7 +16,8 @@ _SENDS_ON = re.compile(
     r"""(?:refresh\W.{0,30}?url=["']?|location[.\w]{0,8}\s?[=(]\s?["'])([\w./:?=%-]{1,200})""", re.IGNORECASE
 )
 _UPKEEP = re.compile(
-    r"(?:for|under|undergoing|scheduled) maintenance|maintenance mode|temporarily unavailable", re.IGNORECASE
+    r"(?:(?:down|offline|closed|unavailable) for|under|undergoing) (?:\w+ )?maintenance|in maintenance mode",
+    re.IGNORECASE,
 )
 _THANKS = re.compile("thank|danke|merci|gracias|saved|success|received|submitted|/echo", re.IGNORECASE)
 _AROUND = re.compile(rb"<(header|nav|aside|footer|dialog)\b.*?(?:</\1>|\Z)", re.IGNORECASE | re.DOTALL)
@@ -34,8 +36,10 @@ def has_moved(status: int, old: str, new: str) -> bool:
 
 def is_after_saving(status: int, asked: str, location: str) -> bool:
     """Say whether a redirect may be that of a program which has taken the message and shows a page."""
-    onward = urljoin(asked, location)
-    return status in (302, 303) and not (has_moved(status, asked, onward) or _is_a_login(onward, asked))
+    with contextlib.suppress(ValueError):  # it leads to no address
+        onward = urljoin(asked, location)
+        return status in (302, 303) and not (has_moved(status, asked, onward) or _is_a_login(onward, asked))
+    return False
 
 
 def says_thanks(location: str) -> bool:
@@ -45,8 +49,10 @@ def says_thanks(location: str) -> bool:
 
 def turns_all_away(asked: str, location: str, probed: str | None) -> bool:
     """Say whether the probe was sent to the same page, as by a login, a hotel or a server under repair."""
-    ours, theirs = (urlsplit(urljoin(asked, each or "")) for each in (location, probed))
-    return bool(probed) and (ours.netloc, ours.path) == (theirs.netloc, theirs.path)
+    with contextlib.suppress(ValueError):
+        ours, theirs = (urlsplit(urljoin(asked, each or "")) for each in (location, probed))
+        return bool(probed) and (ours.netloc, ours.path) == (theirs.netloc, theirs.path)
+    return False
 
 
 def is_a_login_page(body: bytes, asked: str, came: str, message: str) -> bool:

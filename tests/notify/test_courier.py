@@ -152,7 +152,7 @@ async def test_a_webhook_that_redirects_to_a_page_that_is_shut_may_have_the_mess
     assert (sent.parts, sent.unanswered) == (0, True)
 
 
-@pytest.mark.parametrize("page", ["<html>Back soon.", LOGIN_PAGES[1]])
+@pytest.mark.parametrize("page", ["<html>Down for maintenance.", LOGIN_PAGES[1]])
 async def test_a_server_that_redirects_everything_has_taken_nothing(courier, site, page):
     site.pages |= dict.fromkeys(("/in", "/routines-probe"), Page("", 302, {"location": "/"})) | {"/": page}
     assert await courier.send_parts(f"json://127.0.0.1:{site.port}/in", "Hi", "Hello") == Sent(0, NO_RECEIPT)
@@ -162,6 +162,14 @@ async def test_a_server_that_redirects_everything_has_taken_nothing(courier, sit
 async def test_a_receipt_counts_though_every_address_leads_to_it(courier, site, to, page):
     site.pages |= dict.fromkeys(("/in", "/routines-probe"), Page("", 302, {"location": to})) | {to: page}
     assert await courier.send_parts(f"json://127.0.0.1:{site.port}/in", "Hi", "Hello") == Sent(1)
+
+
+@pytest.mark.parametrize(("status", "sent"), [(303, (1, False)), (302, (0, True))])
+async def test_a_site_that_leads_everything_to_its_home_page_is_not_flooded(courier, site, status, sent):
+    site.pages |= dict.fromkeys(("/in", "/routines-probe"), Page("", status, {"location": "/"}))
+    site.pages["/"] = "<html>My notes"
+    done = await courier.send_parts(f"json://127.0.0.1:{site.port}/in", "Hi", "Hello")
+    assert (done.parts, done.unanswered) == sent
 
 
 @pytest.mark.parametrize(("to", "page"), [("/login", LOGIN_PAGES[1]), ("/start", LOGIN_PAGES[0])])

@@ -57,7 +57,7 @@ class Post:
             if not receipts.turns_all_away(
                 self.url, onward, probe.headers.get("location") if probe else None
             ):
-                return MayHaveArrived(text, f"{_ANSWER_AT_ONCE} Or use a json:// channel.")
+                return MayHaveArrived(text, f"{_ANSWER_AT_ONCE} Or use a json:// channel.", is_likely=True)
         return InputError(text)
 
     async def _too_slow(self, text: str) -> InputError:
@@ -69,7 +69,7 @@ class Post:
 
     async def _probe(self) -> httpx.Response | None:
         beside = urljoin(self.url, receipts.PROBE)
-        with contextlib.suppress(TimeoutError, httpx.HTTPError):
+        with contextlib.suppress(TimeoutError, httpx.HTTPError, httpx.InvalidURL, ValueError):
             async with (
                 asyncio.timeout(PROBE_SECONDS),
                 self.client.stream("GET", beside, headers=self.headers, timeout=None) as answer,

@@ -16,7 +16,13 @@ from routines.core import clock
 from routines.core.errors import InputError
 from routines.core.notice import Action, Notice
 from routines.core.settings import Settings
-from routines.notify.channel_queue import BACKOFF_SECONDS, GIVE_UP_AFTER, PENDING, SUSPECT_AFTER
+from routines.notify.channel_queue import (
+    BACKOFF_SECONDS,
+    GIVE_UP_AFTER,
+    MOST_UNANSWERED,
+    PENDING,
+    SUSPECT_AFTER,
+)
 from routines.notify.outbox import tell_once
 from routines.notify.targets.files import Mark
 from routines.store import facts
@@ -29,8 +35,7 @@ if TYPE_CHECKING:
     from routines.definition.routine import Routine
 
 TELL_AFTER = timedelta(minutes=10)  # longer than a receiver's restart
-COPY_WAITS = (TELL_AFTER, timedelta(hours=12))
-"""Before each further copy of a result that may have arrived. The last outlasts a night."""
+COPY_WAIT = timedelta(hours=12)  # before one more copy of a result that may have arrived
 ELSEWHERE_WAIT = timedelta(minutes=1)
 ELSEWHERE = "The machine that ran it, where it is to be delivered, has no scheduler or worker running."
 
@@ -41,6 +46,10 @@ _DUE_LANES = select(OutboxRow.channel).where(PENDING, FOR_A_TARGET, _DUE)
 
 class MayHaveArrived(InputError):
     """A try failed, but the target may have taken the result, so the next may be one more copy."""
+
+    def __init__(self, message: str, fix: str, *, is_likely: bool = False) -> None:
+        super().__init__(f"{message} It may have taken the result.", fix)
+        self.is_likely = is_likely
 
 
 @dataclass(frozen=True, slots=True)
@@ -202,14 +211,15 @@ def failed(session: Session, settings: Settings, row: OutboxRow, error: InputErr
     if row.state != "pending":  # a try that had stalled got through meanwhile
         return
     now = clock.now()
-    doubt = " It may have taken the result." if isinstance(error, MayHaveArrived) else ""
-    row.attempts, row.last_error = row.attempts + 1, settings.redact(error.message) + doubt
+    row.attempts, row.last_error = row.attempts + 1, settings.redact(error.message)
     row.next_at = now + timedelta(seconds=BACKOFF_SECONDS[min(row.attempts, len(BACKOFF_SECONDS)) - 1])
-    if row.attempts >= len(BACKOFF_SECONDS) and now - row.created_at > GIVE_UP_AFTER:
+    if isinstance(error, MayHaveArrived):
+        row.unanswered += error.is_likely
+        if may_be_passed(row):
+            row.next_at = now + (TELL_AFTER if now - row.created_at < TELL_AFTER else COPY_WAIT)
+    is_too_old = row.attempts >= len(BACKOFF_SECONDS) and now - row.created_at > GIVE_UP_AFTER
+    if is_too_old or row.unanswered >= MOST_UNANSWERED:
         row.state, row.next_at = "failed", None
-    elif doubt:
-        waits, row.unanswered = COPY_WAITS[row.unanswered :], row.unanswered + 1
-        row.state, row.next_at = ("pending", now + waits[0]) if waits else ("failed", None)
     if row.attempts > 1 and (stored := routine_for(session, row)):
         _tell(session, settings, row, *error.actions, *remedies(stored.name))
 
@@ -225,9 +235,10 @@ def _tell(session: Session, settings: Settings, row: OutboxRow, *actions: Action
         return
     stage, fate = "late", "Its results are kept, and tried again for a week."
     if row.state == "failed":
-        stage, fate = "lost", "Results that have waited a week are no longer tried. They stay in its history."
-    if row.unanswered:
-        fate = "Each result is sent three times at most, and stays in its history."
+        which = "were sent three times" if row.unanswered >= MOST_UNANSWERED else "have waited a week"
+        stage, fate = "lost", f"Results that {which} are no longer tried. They stay in its history."
+    elif row.unanswered:
+        fate = "Each result is sent three times at most."
     title, notice = (
         f"{stored.title} can't deliver to {row.title}",
         Notice(f"{row.last_error} {fate}", actions),

@@ -172,16 +172,10 @@ def too_slow(_):
     [
         Page("", 303, {"location": "/notes/7"}),
         Page("", 302, {"location": "http://forms.example.org/thanks"}),
-        Page("", 504),
-        too_slow,
     ],
 )
-def test_a_server_that_may_have_taken_a_result_gets_three_copies(
-    app, save, site, phone, later, monkeypatch, answer
-):
+def test_a_server_that_may_have_taken_a_result_gets_three_copies(app, save, site, phone, later, answer):
     site.pages |= {"/in": answer} | ({"/routines-probe": answer} if "thanks" in str(answer) else {})
-    if answer is too_slow:
-        monkeypatch.setattr(sending, "POST_SECONDS", 0.3)
     for text in ("One", "Two"):
         save({"post": f"{site.url}/in"}, text=text, notify="none")
         app.run("job")
@@ -189,11 +183,34 @@ def test_a_server_that_may_have_taken_a_result_gets_three_copies(
     for hours in (1, 1, 6, 24, 24):
         later(hours=hours)
     assert posts(site) == ["One", "Two"] * 3 and {run.delivery for run in app.history()} == {"failed"}
-    assert "three times at most" in phone()[0]["message"]
+    assert "three times at most" in phone()[0]["message"] and "no longer tried" in phone()[1]["message"]
     site.pages["/in"] = "ok"
-    monkeypatch.setattr(sending, "POST_SECONDS", 30)
     app.doctor(fix=True)
     assert {run.delivery for run in app.history()} == {"sent"}
+
+
+@pytest.mark.parametrize("answer", [Page("", 504), too_slow])
+def test_a_slow_server_gets_two_copies_a_day_until_it_answers(app, save, site, later, monkeypatch, answer):
+    site.pages["/in"] = answer
+    with monkeypatch.context() as hurried:
+        hurried.setattr(sending, "POST_SECONDS", 0.3 if answer is too_slow else 30)
+        save({"post": f"{site.url}/in"}, notify="none")
+        app.run("job")
+        for hours in (*[1] * 8, 12, 12):
+            later(hours=hours)
+    assert len(posts(site)) == 6
+    site.pages["/in"] = "<html>Saved. Next scheduled maintenance: Sunday."
+    later(hours=12)
+    assert app.history()[0].delivery == "sent"
+
+
+@pytest.mark.parametrize("location", ["https://[your-domain]/login", "mailto:a@b", "http://xn--/"])
+def test_a_redirect_to_no_address_is_an_ordinary_failure(app, save, site, location):
+    odd = {"location": location}
+    for answer in (Page("", 401, odd), Page("", 302, odd), Page("", 302, {"location": "/"})):
+        site.pages |= {"/in": answer, "/routines-probe": Page("", 302, odd)}
+        save({"post": f"{site.url}/in?{answer.status}{len(site.visits)}"}, notify="none")
+        assert app.run("job").delivery == "pending"
 
 
 def test_a_result_that_keeps_failing_is_passed_however_seldom_the_scheduler_looks(app, save, site, later):
