@@ -9,16 +9,15 @@ import httpx
 from routines.core.http import proxy_for
 from routines.core.providers import is_loopback
 from routines.core.settings import Settings
-from routines.core.typed_secrets import typed_addresses
 from routines.definition.routine import Routine
+from routines.sources.curl import looked_up
 
 LOOKUP_SECONDS = 5
 
 
 async def unfound_host(routine: Routine, model: str | None, settings: Settings) -> str | None:
     """Return a host that the run needs, if the name of none can be looked up. A proxy looks up its own."""
-    fetching = (each.target for each in routine.sources if each.target.startswith(("curl ", "wget ")))
-    addresses = [address for command in fetching for address in typed_addresses(command)]
+    addresses = [address for source in routine.sources for address in looked_up(source.target)]
     if model and not routine.fallback and (provider := settings.provider_of(model)):
         addresses.append(provider.base_url)
     hosts = set()

@@ -105,12 +105,21 @@ def test_a_lone_curl_that_could_not_connect_goes_again(app, provider, site, late
     assert [run.status for run in app.history()] == ["succeeded"] and len(provider.requests) == 1
 
 
-def test_a_script_is_not_run_again_for_its_curl(app, provider, site, later, tmp_path):
-    source = {"command": f"curl -V >> ran; curl -s {site.url}/feed"}
+@pytest.mark.parametrize("fetch", ["curl -V; curl -s {}", "curl -sLd job=1 {}", 'curl -H "X: $(date)" {}'])
+def test_a_command_that_may_have_acted_is_not_run_again(app, provider, site, later, tmp_path, fetch):
+    source = {"command": fetch.format(site.url)}
     app.save("brief", routine(schedule="daily at 7", sources=[source]), folder=tmp_path)
     with unplugged(site):
         later(minutes=90)
     assert app.history()[0].status == "failed"
+
+
+def test_a_host_that_only_a_proxy_knows_holds_nothing(app, site, later):
+    site.pages["http://app.invalid/"] = "Up"
+    source = {"command": f"curl -sx {site.url} http://app.invalid/"}
+    app.save("brief", routine(schedule="daily at 7", model="none", sources=[source]))
+    later(minutes=90)
+    assert app.history()[0].output == "Up"
 
 
 @pytest.mark.parametrize(("hours", "found"), [(1, True), (4, False)])

@@ -1,7 +1,6 @@
 """What a command prints."""
 
 import contextlib
-import re
 from dataclasses import replace
 from datetime import timedelta
 from typing import Any
@@ -10,6 +9,7 @@ from routines.core.children import ChildError, Finished, run_command
 from routines.core.notice import Action
 from routines.definition.parts import Source
 from routines.sources.base import Context, Reading, SourceError, redact, seconds_allowed
+from routines.sources.curl import only_fetches
 from routines.sources.formats.excerpt import output_excerpt
 from routines.sources.isolation import SMALL, isolated_if_large
 from routines.sources.plain import reading_of, rules_for
@@ -20,8 +20,6 @@ LONE_CHARACTERS = 2_000_000  # of a result that is one command's output; storing
 INSTALL_IT = "Install the program, or give its full path: a service has a shorter PATH than your shell."
 MAKE_IT_EXECUTABLE = "Make the program executable, with chmod +x."
 _CURL_NOT_CONNECTED = (5, 6, 7)
-_LONE_CURL = re.compile(r"""curl\s(?:'[^']*+'|"[^"]*+"|\\\n|[^;&|'"\n])*+\s*""")
-"""It has done nothing if it couldn't connect, so it may be run again."""
 
 
 async def read(source: Source, context: Context, cursor: Any) -> Reading:
@@ -61,9 +59,7 @@ def _failure(done: Finished, source: Source, context: Context) -> SourceError:
     said = (done.stderr.strip() or done.stdout)[-SMALL:]  # with room for a secret that reaches into its end
     words = one_line(redact(said, source, context)[-300:], 900)
     ending = f": {words}" if words else "."
-    never_left = (
-        done.status in _CURL_NOT_CONNECTED and not done.output and _LONE_CURL.fullmatch(source.target)
-    )
+    never_left = done.status in _CURL_NOT_CONNECTED and not done.output and only_fetches(source.target)
     return SourceError(
         f"it ended with status {done.status}{ending}",
         done.fix or _status_fix(done.status, context),
