@@ -14,7 +14,7 @@ from routines.store.tables import RoutineRow
 
 def pause_what_has_moved(session: Session, store: Store, settings: Settings) -> None:
     """Pause them, once for each move. Some may since have been done, paused or removed there."""
-    if store.url or not (moved := limits_file.restored_elsewhere(store)):
+    if store.url or not (moved := limits_file.moved_at(store)):
         return
     came_back = facts.RESTORED.written_at(session)
     if (came_back and came_back > moved) or not facts.first_time(session, f"moved:{moved.timestamp()}"):

@@ -104,7 +104,8 @@ def _caught_up(session: Session, store: Store, settings: Settings) -> Iterator[N
     """Catch up on entering, and tell of it on leaving, with the limit that stands by then."""
     was_old = False
     if copy := _copy_ahead(session, store):
-        was_old = _tighten(session, copy, stored_limits.DEFAULTS | copy.limits)
+        limits = copy.limits_no_older(session, stored_limits.DEFAULTS | copy.limits)
+        was_old = _tighten(session, limits, copy.times, copy.kept_paused if "month" in limits else None)
         was_old |= _count(session, _with_later(session, copy))
     file, has_joined = (None, False) if store in _settled else _settle(session, store)
     yield
@@ -114,7 +115,7 @@ def _caught_up(session: Session, store: Store, settings: Settings) -> Iterator[N
             session, settings, "The database is an old one", Notice(text, (Action("Check it", "spending"),))
         )
     if file:
-        behind = " Others use it, so this home's own routines and spending have stayed behind." * has_joined
+        behind = " Others use it, so any routines or spending of this home stayed behind." * has_joined
         text = f"This home has changed to {_name(store)}.{behind} {_how_it_stands(session)}"
         if facts.first_time(session, f"{_MOVED}:{file.stat().st_mtime // 3600:.0f}"):
             enqueue(session, settings, "Routines uses another database", Notice(text, _FIXES), subject=_MOVED)
@@ -132,12 +133,7 @@ def _settle(session: Session, store: Store) -> tuple[Path | None, bool]:
     in_use = any(session.exec(select(table).limit(1)).first() for table in (LimitRow, LedgerRow))
     if in_use and not store.limits_copy.exists():
         return file, True
-    later = {
-        name: value
-        for name, value in copy.limits.items()
-        if copy.times.get(name, 0) >= stored_limits.set_at(session, name)
-    }
-    _tighten(session, copy, later)
+    _tighten(session, copy.limits_no_older(session, copy.limits), copy.times, copy.kept_paused)
     _count(session, _with_others(session, store, copy))
     return file, False
 
@@ -189,15 +185,17 @@ def _left_for_this(session: Session, store: Store) -> tuple[Path, Copy] | None:
     return file, copy
 
 
-def _tighten(session: Session, copy: Copy, limits: Mapping[Name, int | None]) -> bool:
-    """Tighten the database to those limits and the copy's pause, and say whether it was looser."""
+def _tighten(
+    session: Session, limits: Mapping[Name, int | None], times: Mapping[Name, float], kept_paused: str | None
+) -> bool:
+    """Tighten the database to those limits and that pause, and say whether it was looser."""
     looser = False
     for name, value in limits.items():
         if value is not None and ((now := stored_limits.get(session, name)) is None or now > value):
-            stored_limits.put(session, name, value, at=copy.times.get(name, 0))
+            stored_limits.put(session, name, value, at=times.get(name, 0))
             looser = True
-    if copy.kept_paused and copy.kept_paused > (facts.KEPT_PAUSED.get(session) or ""):
-        facts.KEPT_PAUSED.put(session, copy.kept_paused)
+    if kept_paused and kept_paused > (facts.KEPT_PAUSED.get(session) or ""):
+        facts.KEPT_PAUSED.put(session, kept_paused)
         looser = True
     return looser
 

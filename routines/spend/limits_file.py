@@ -1,6 +1,7 @@
 """The file in which a home copies a database's limits. It has one for each database that it has used."""
 
 import contextlib
+from collections.abc import Mapping
 from datetime import datetime
 from pathlib import Path
 
@@ -36,6 +37,7 @@ class Copy(BaseModel):
     ledger: str
     """The mark of the ledger that they were set in."""
     restored_at: datetime | None = None
+    has_a_scheduler: bool = False
     number: NonNegativeInt
     """The database counts its copies, so one with a lower count is older than this copy."""
 
@@ -46,7 +48,16 @@ class Copy(BaseModel):
         """Say whether the database is older. Other homes may since have raised its count, but no row goes."""
         if self.number > (facts.COPIES.get(session) or 0):
             return True
-        return bool(self.latest) and _newest(session, self.month, self.latest) != self.latest
+        lacks_a_row = bool(self.latest) and _newest(session, self.month, self.latest) != self.latest
+        return lacks_a_row and self.month == this_month(session).name
+
+    def limits_no_older(self, session: Session, limits: Mapping[Name, int | None]) -> dict[Name, int | None]:
+        """Leave out of these the limits that a person has set in the database since."""
+        return {
+            name: value
+            for name, value in limits.items()
+            if self.times.get(name, 0) >= stored_limits.set_at(session, name)
+        }
 
 
 def _newest(session: Session, month: str, until: datetime | None) -> datetime | None:
@@ -71,10 +82,12 @@ def last_used(store: Store, *, elsewhere: bool = False) -> Path | None:
     return None
 
 
-def restored_elsewhere(store: Store) -> datetime | None:
-    """Return when a backup was last restored in another database that the home has used."""
-    copies = map(read, _files(store) - {store.limits_copy})
-    return max((copy.restored_at for copy in copies if copy and copy.restored_at), default=None)
+def moved_at(store: Store) -> datetime | None:
+    """Return when the home last moved to another database. A restore that nothing has run on is a drill."""
+    copies = filter(None, map(read, _files(store) - {store.limits_copy}))
+    return max(
+        (each.restored_at for each in copies if each.restored_at and each.has_a_scheduler), default=None
+    )
 
 
 def _files(store: Store) -> set[Path]:
@@ -94,6 +107,7 @@ def write(session: Session, store: Store) -> None:
         latest=_newest(session, month, None),
         ledger=schema.ledger_mark(session),
         restored_at=facts.RESTORED.written_at(session),
+        has_a_scheduler=bool(facts.SCHEDULER_SEEN.written_at(session)),
         number=min(number, old.number) if old else number,
     )
     with contextlib.suppress(OSError):  # beside PostgreSQL, a home may be read-only

@@ -111,11 +111,12 @@ def set_month_limit(session: Session, amount: Money | None) -> None:
     """Set the limit of all routines. After a raise, its alerts and Keep paused no longer stand."""
     if (before := month_limit(session)) is not None and (amount is None or amount > before):
         withdraw(session, _subject(ledger.ALL))
-        facts.KEPT_PAUSED.forget(session)
         month = this_month(session).name
         facts.REACHED.of(month, ledger.ALL).forget(session)
         for held in (too_dear := _too_dear(month)).members(session):
             too_dear.of(held).forget(session)
+    if before is None or amount is None or amount > before:
+        facts.KEPT_PAUSED.forget(session)
     stored_limits.put(session, "month", amount)
 
 

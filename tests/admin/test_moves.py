@@ -94,6 +94,47 @@ def test_a_restore_hides_nothing_that_others_spent_while_the_home_was_away(
         assert spent(back) == 6
 
 
+def dump(app):
+    """Copy the money's tables, and give a function that puts them back."""
+    tables = ("ledger", "total", "fact", "spending_limit")
+    cluster.sql(app, ";".join(f"CREATE TABLE old_{each} AS TABLE {each}" for each in tables))
+    back = ";".join(f"TRUNCATE {each}; INSERT INTO {each} TABLE old_{each}" for each in tables)
+    return lambda: cluster.sql(app, back)
+
+
+def test_a_home_that_slept_through_a_put_back_undoes_no_later_raise(new_home, postgres_server):
+    url = postgres_server.new_database()
+    ours, asleep = new_home("ours", url), new_home("asleep", url)
+    ours.set_spending("2")
+    put_back = dump(ours)
+    spend(ours, 2)
+    asleep.keep_paused()
+    put_back()
+    ours.set_spending("5")
+    now = asleep.spending()
+    assert (now.limit_usd, now.spent_usd, now.kept_paused) == (5, 2, False)
+
+
+def test_a_move_counts_once_what_was_spent_while_the_clock_was_fast(app, file, postgres_server, monkeypatch):
+    with time_machine.travel("2027-03-10 09:00Z") as time:
+        spend(app, 3)
+        time.shift(-3600)
+        app.backup(file)
+        monkeypatch.setenv("ROUTINES_DATABASE_URL", postgres_server.new_database())
+        with Routines() as moved:
+            assert moved.restore(file, agree=True).spent_usd == 3
+
+
+def test_keep_paused_does_not_come_back_after_a_time_with_no_limit(app, file):
+    app.set_spending(None)
+    app.backup(file)
+    app.set_spending("1")
+    spend(app, 1)
+    app.keep_paused()
+    app.restore(file, agree=True)
+    assert not app.set_spending("50").paused
+
+
 @pytest.mark.parametrize("their_looks", [1, 5])
 def test_what_another_home_spends_after_an_old_dump_is_put_back_is_added(
     new_home, postgres_server, their_looks
@@ -103,11 +144,10 @@ def test_what_another_home_spends_after_an_old_dump_is_put_back_is_added(
     )
     spend(ours, 1)
     theirs.tick()
-    tables = ("ledger", "total", "fact")
-    cluster.sql(ours, ";".join(f"CREATE TABLE old_{each} AS TABLE {each}" for each in tables))
+    put_back = dump(ours)
     spend(ours, 2)
     ours.tick()
-    cluster.sql(ours, ";".join(f"TRUNCATE {each}; INSERT INTO {each} TABLE old_{each}" for each in tables))
+    put_back()
     for _ in range(their_looks):
         spend(theirs, 4)
         theirs.tick()
@@ -133,12 +173,20 @@ def test_the_routines_in_the_file_that_was_left_are_paused_once(
     monkeypatch.setenv("ROUTINES_DATABASE_URL", postgres_server.new_database())
     with Routines() as moved:
         moved.restore(file, agree=True)
+        with monkeypatch.context() as after_a_drill:
+            after_a_drill.delenv("ROUTINES_DATABASE_URL")
+            with Routines() as home:
+                home.tick()
+                assert home.show("job").state == "active"
+    with Routines() as moved:
+        moved.tick()
         moved.remove("job")
     monkeypatch.delenv("ROUTINES_DATABASE_URL")
     with Routines() as slipped:
         make_due(slipped)
         slipped.tick()
         assert slipped.history() == [] and any("resume --all" in each["message"] for each in phone())
+        assert any("resume --all" in note for note in slipped.restore(file, agree=True).notes)
         slipped.resume_all()
         make_due(slipped)
         slipped.tick()

@@ -71,13 +71,14 @@ def restore(
             new_names = renames.take_new_names(store, backup)
             # Money first and routines last: a restore that is cut short has started nothing uncounted.
             restore_history.merge_facts(store, backup)
-            if not salvage:  # before the backup's rows come, which would pass for other homes' spending
+            is_back = bool(not salvage and store.url and store.limits_copy.exists())
+            if is_back:  # before the backup's rows come, which would pass for other homes' spending
                 with store.write() as session:
                     limits_copy.count_what_was_seen(session, store)
             added = restore_ledger.merge(store, backup)
             with store.write() as session:
                 notes += renames.carry_spending(session, new_names)
-                if salvage:
+                if not is_back:
                     limits_copy.count_what_was_seen(session, service.store)
                 counted = lost_spending.count_at_least(session, max(left_behind, stated or 0))
             if salvage and not salvage.ledger_whole and stated is None:
@@ -100,7 +101,7 @@ def restore(
                     notes += restore_routines.bring_back(session, service.settings, theirs, left_out)
             notes += outputs.merge_deliveries(store, service.settings, backup)
             with store.read() as session:
-                notes += lost_pairings(session)
+                notes += [*restore_routines.still_paused(session), *lost_pairings(session)]
     _finish(service.store)
     done = {
         "restored": True,

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from zoneinfo import ZoneInfo
 
-from sqlmodel import Session, col, update
+from sqlmodel import Session, col, select, update
 
 from routines.admin.backup.secrets import Scrubber
 from routines.core import clock
@@ -15,6 +15,7 @@ from routines.core.settings import Settings
 from routines.definition.grants import variables_of
 from routines.runs import lifecycle
 from routines.runs.record import lift_holds
+from routines.scheduling.time_off import BY_ALL
 from routines.service import validation
 from routines.service.routines import would_run
 from routines.spend.forecast import refresh_forecast
@@ -59,6 +60,14 @@ def bring_back(
     with contextlib.suppress(InputError):  # one that can't be read has been paused for it
         refresh_forecast(session, settings, row)
     return notes
+
+
+def still_paused(session: Session) -> Iterator[Notice]:
+    """Say so if all were paused here with no end, as they are in a file that the home had moved from."""
+    if session.exec(select(RoutineRow.name).where(BY_ALL, col(RoutineRow.resume_at).is_(None))).first():
+        yield Notice(
+            "Routines that were paused together stay paused.", (Action("Turn them on", "resume", "--all"),)
+        )
 
 
 def _catch_up(session: Session, here: RoutineRow, theirs: RoutineRow) -> None:
