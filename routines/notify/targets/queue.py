@@ -38,6 +38,7 @@ TELL_AFTER = timedelta(minutes=10)  # longer than a receiver's restart
 COPY_WAIT = timedelta(hours=12)  # before one more copy of a result that may have arrived
 ELSEWHERE_WAIT = timedelta(minutes=1)
 ELSEWHERE = "The machine that ran it, where it is to be delivered, has no scheduler or worker running."
+_MAY_HAVE_IT = "It may have taken the result."
 
 FOR_A_TARGET = col(OutboxRow.parcel).is_not(None)
 _DUE = or_(col(OutboxRow.next_at) <= bindparam("now"), col(OutboxRow.last_error) == ELSEWHERE)
@@ -48,7 +49,7 @@ class MayHaveArrived(InputError):
     """A try failed, but the target may have taken the result, so the next may be one more copy."""
 
     def __init__(self, message: str, fix: str, *, is_likely: bool = False) -> None:
-        super().__init__(f"{message} It may have taken the result.", fix)
+        super().__init__(f"{message} {_MAY_HAVE_IT}", fix)
         self.is_likely = is_likely
 
 
@@ -130,8 +131,12 @@ def may_be_passed(row: OutboxRow) -> bool:
 def take(
     session: Session, settings: Settings, lane: str, machine: str | None, *, passing: bool
 ) -> OutboxRow | None:
-    """Return the row to try now. They go in order, but a post or command that keeps failing is passed."""
+    """Return the row to try now. They go in order, but one that fails again and again is passed.
+
+    The oldest is tried first whenever a later one is due, as the fault may be over. `passing` says it isn't.
+    """
     now, rows = clock.now(), _waiting(session, lane)
+    early: list[OutboxRow] = []
     if passing:
         rows.sort(key=lambda row: row.attempts)
     for row in rows:
@@ -140,11 +145,13 @@ def take(
                 row.next_at, row.last_error = now + ELSEWHERE_WAIT, ELSEWHERE
                 _tell(session, settings, row, Action("Start one there", "worker"))
         elif row.last_error == ELSEWHERE or (row.next_at and row.next_at <= now):
-            return row
+            return [*early, row][0]
         elif not may_be_passed(row):
             for behind in rows[rows.index(row) + 1 :]:
                 behind.next_at = max(filter(None, (behind.next_at, row.next_at)))
             break
+        elif not (passing or _MAY_HAVE_IT in (row.last_error or "")):
+            early.append(row)
     return None
 
 

@@ -213,6 +213,19 @@ def test_a_redirect_to_no_address_is_an_ordinary_failure(app, save, site, locati
         assert app.run("job").delivery == "pending"
 
 
+def test_after_an_outage_results_come_in_order(app, save, site, later):
+    site.pages["/in"] = Page("", 503)
+    for text in "123":
+        save({"post": f"{site.url}/in"}, text=text, notify="none")
+        app.run("job")
+        for _ in range(6):
+            later(minutes=7)
+    site.pages["/in"], site.visits[:] = "ok", []
+    save({"post": f"{site.url}/in"}, text="4", notify="none")
+    app.run("job")
+    assert posts(site) == list("1234")
+
+
 def test_a_result_that_keeps_failing_is_passed_however_seldom_the_scheduler_looks(app, save, site, later):
     site.pages["/in"] = lambda visit: Page("", 400 if visit.body == b"Bad" else 200)
     for text in ("Bad", "Good"):
