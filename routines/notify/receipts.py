@@ -48,10 +48,11 @@ def says_thanks(location: str) -> bool:
 
 
 def turns_all_away(asked: str, location: str, probed: str | None) -> bool:
-    """Say whether the probe was sent to the same page, as by a login, a hotel or a server under repair."""
+    """Say whether the probe was sent to the same page or other host, as by a login, a hotel or an outage."""
     with contextlib.suppress(ValueError):
         ours, theirs = (urlsplit(urljoin(asked, each or "")) for each in (location, probed))
-        return bool(probed) and (ours.netloc, ours.path) == (theirs.netloc, theirs.path)
+        is_alike = ours.path == theirs.path or ours.netloc != urlsplit(asked).netloc
+        return bool(probed) and ours.netloc == theirs.netloc and is_alike
     return False
 
 

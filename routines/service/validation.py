@@ -169,17 +169,20 @@ def check_gap(row: RoutineRow) -> None:
 
 
 def secrets_to_type(routine: Routine) -> list[str]:
-    """List the names that a backup put in its commands and prompts, where nothing fills them in."""
+    """List the names that a backup put where nothing fills them in, as in a command or a prompt."""
+    if not LEFT_OUT.search(whole := routine.model_dump_json()):
+        return []
     handed_over = {grant.what for grant in grants_of(routine) if grant.kind == "env"}
     in_commands = set(LEFT_OUT.findall(" ".join(commands_of(routine)))) - handed_over
     prompts = " ".join([routine.prompt, *(stage.prompt for stage in routine.stages)])
-    return sorted(in_commands.union(LEFT_OUT.findall(prompts)))
+    elsewhere = set(LEFT_OUT.findall(whole)) - handed_over - set(variables_of(routine))
+    return sorted(in_commands.union(elsewhere, LEFT_OUT.findall(prompts)))
 
 
 def check_secrets_are_back(routine: Routine) -> None:
     if names := secrets_to_type(routine):
         raise InputError(
-            f"{routine.name}: a backup took a secret out of a command or prompt, where .env isn't read.",
+            f"{routine.name}: a backup took a secret out of its text, at a place where .env isn't read.",
             *(Action(f"Put it in place of ${{{name}}}", "edit", routine.name) for name in names),
         )
 

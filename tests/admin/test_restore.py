@@ -238,6 +238,7 @@ def test_a_typed_secret_stays_where_it_is_and_is_asked_for_where_it_is_not(app, 
     [
         {"sources": [{"command": "true mysql -pWeasel72ee"}]},
         {"deliver": [{"command": "true mysql -pWeasel72ee"}]},
+        {"tools": ["shell"], "allow": ["shell: mysql -pWeasel72ee"]},
         {"stages": [{"name": "one", "prompt": "Log in with password=Weasel72ee"}]},
     ],
 )
@@ -262,6 +263,15 @@ def test_each_part_of_an_address_is_asked_for_by_its_place(app, file, new_home):
     app.backup(file)
     [note] = new_home().restore(file, agree=True).notes
     assert "127.0.0.1, all of it before ${TODAY}" in note and "all of it after ${TODAY}" in note
+
+
+def test_a_secret_in_a_comment_or_a_ping_needs_no_typing(app, file, new_home):
+    text = routine(schedule="daily at 7", model="none", ping="https://hc-ping.com/abcdef-123456")
+    app.save("job", text.replace("---\n", "---\n# password=Weasel72ee\n", 1))
+    app.backup(file)
+    [note] = (other := new_home()).restore(file, agree=True).notes
+    assert note.count("Add a line") == 1 and "in place of" not in note
+    assert other.resume("job").state == "active"
 
 
 def test_a_command_may_be_handed_the_name_that_a_backup_gave(app, provider):

@@ -241,6 +241,7 @@ def test_a_result_that_keeps_failing_is_passed_however_seldom_the_scheduler_look
     [
         *(Page("", 302, {"location": to}) for to in ("http://gate.example.org/start", "/login", "/", "/in/")),
         Page("", 504),
+        lambda visit: Page("", 302, {"location": f"http://gate.example.org/start{visit.path}"}),
         "<html><h1>Down for maintenance</h1>",
     ],
 )
