@@ -45,6 +45,7 @@ class _Alarm:
 
 
 _alarms: dict[Path, _Alarm] = {}  # for a disk too full to take the marker
+_shared: set[Path] = set()
 _met: dict[Path, float] = {}
 
 
@@ -112,6 +113,7 @@ async def raise_alarm(settings: Settings, error: Exception, *, logged: bool = Tr
     if logged:
         trace = None if isinstance(error, RoutinesError) else error
         log.error("%s", settings.redact(str(notice)), exc_info=trace)
+    _save(marker, alarm, all_told=False)  # so that another process with the same fault waits
     names = [name_of(key) for key in channel_urls(settings)]
     untold = [name for name in names if alarm.copies.get(name, 0) < MOST_UNANSWERED]
     for name, sent in (await send_once(settings, title, str(notice), untold)).items():
@@ -123,7 +125,9 @@ def _save(marker: Path, alarm: _Alarm, *, all_told: bool) -> None:
     """Share the alarm with other processes. A full disk still takes an empty file, which says "all told"."""
     try:
         marker.write_text(json.dumps(asdict(alarm)), encoding="utf-8")
+        _shared.add(marker)
     except OSError:
+        _shared.discard(marker)
         with contextlib.suppress(OSError):
             os.utime(marker, (alarm.since, alarm.since)) if all_told else marker.unlink()
 
@@ -143,7 +147,8 @@ async def all_clear(settings: Settings, *, calm: timedelta = CALM) -> None:
         return
     told = False
     for marker in (_marker(settings, kind) for kind in get_args(Kind)):
-        alarm = _load(marker)
+        is_cleared = marker in _shared and not marker.exists()  # by another process, which said so
+        alarm = None if is_cleared else _load(marker)
         told |= alarm.all_told or any(alarm.copies.values()) if alarm else marker.exists()
         _alarms.pop(marker, None)
         with contextlib.suppress(OSError):
