@@ -57,7 +57,7 @@ class Actions:
         if "--anyway" in action.target or verb.startswith("model"):
             bill.attended.add(notice.routine)
         if verb == "spending set":
-            bill.limit, bill.kept_paused = float(action.target), None
+            bill.set_limit(float(action.target))
         command = f"routines {verb} --help" if verb in STAYS_UP else action.command
         ended = year.ask("type", command, asked=verb == "stop")
         kind, shown = year.machine.answer if ended == "refused" else (None, year.machine.answer)
@@ -83,7 +83,7 @@ class Actions:
         stood, written, toasts = self._stands(notice, action), len(year.post.written), len(telegram.toasts)
         before = bill.limit, bill.kept_paused
         if stood and label.startswith("Raise the limit"):
-            bill.limit, bill.kept_paused = float(label.rpartition("$")[2]), None
+            bill.set_limit(float(label.rpartition("$")[2]))
         bill.attended |= {notice.routine} - {None}
         for _ in range(self.dice.choice((1, 1, 2))):
             telegram.press(message, label)

@@ -31,11 +31,16 @@ class Bill:
     def __init__(self, clock, members, limit):
         self.clock, self.members, self.limit = clock, members, limit
         self.kept_paused = None
-        """The month for which the person chose that, until they set a limit."""
+        """The month for which the person chose that, until they raise the limit."""
         self.ever_paused = set()
         self.attended = set()
         """The routines that the person has just asked to run, whatever the limits."""
         self.step, self.fullest, self._entries = 0, 0.0, []
+
+    def set_limit(self, limit):
+        if limit > self.limit:
+            self.kept_paused = None
+        self.limit = limit
 
     def keep_paused(self):
         self.kept_paused = month_of(self.clock.now)

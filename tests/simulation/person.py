@@ -28,7 +28,7 @@ class Person:
             year.due.turn_on(name, year.clock.now, retimed=True)
 
     def set_limit(self, limit):
-        self.year.world.bill.limit, self.year.world.bill.kept_paused = limit, None
+        self.year.world.bill.set_limit(limit)
         self.year.ask("set_spending", limit)
 
     def choose_a_limit(self):
