@@ -14,7 +14,7 @@ from routines.core.settings import Settings
 from routines.notify import quiet
 from routines.notify.channels import channel_names, record_trouble
 from routines.notify.courier import ANSWER_SECONDS, Sent
-from routines.notify.outbox import enqueue, trouble_key, withdraw
+from routines.notify.outbox import enqueue, tell_once, trouble_key, withdraw
 from routines.store import facts, leases
 from routines.store.tables import ChannelRow, OutboxRow, RunRow
 
@@ -171,18 +171,11 @@ def _tell_others(session: Session, settings: Settings, stuck: OutboxRow) -> None
         select(OutboxRow.channel).where(PENDING, col(OutboxRow.last_error).is_not(None)).distinct()
     ).all()
     working = [name for name in channel_names(session, settings) if name not in failing]
-    if working and facts.first_time(session, key := trouble_key(stuck.channel)):
-        enqueue(
-            session,
-            settings,
-            f'Messages aren\'t reaching "{stuck.channel}"',
-            Notice(
-                f"{stuck.last_error} They are kept, and tried again for a week.",
-                (Action("Try it", "notify test", stuck.channel),),
-            ),
-            subject=key,
-            channels=working,
-        )
+    if working:
+        key, title = trouble_key(stuck.channel), f'Messages aren\'t reaching "{stuck.channel}"'
+        text = f"{stuck.last_error} They are kept, and tried again for a week."
+        notice = Notice(text, (Action("Try it", "notify test", stuck.channel),))
+        tell_once(session, settings, key, title, notice, subject=key, channels=working)
 
 
 def _tell_unconfirmed(session: Session, settings: Settings, message: OutboxRow) -> None:

@@ -89,11 +89,12 @@ def tell_once(
     title: str,
     notice: Notice,
     *,
+    subject: str | None = None,
     channels: Sequence[str] | None = None,
 ) -> None:
     """Queue a message unless one with that key has been queued before."""
     if facts.first_time(session, key):
-        enqueue(session, settings, title, notice, channels=channels)
+        enqueue(session, settings, title, notice, subject=subject, channels=channels)
 
 
 def delivery_states(session: Session, run_ids: Iterable[str]) -> dict[str, Delivery]:

@@ -12,7 +12,7 @@ from routines.core.errors import InputError
 from routines.core.money import Money, money_text
 from routines.core.notice import Action, Notice
 from routines.core.settings import Settings
-from routines.notify.outbox import enqueue, withdraw
+from routines.notify.outbox import enqueue, tell_once, withdraw
 from routines.spend import ledger, limits_file, lost_spending, stored_limits, totals
 from routines.spend.limits_file import Copy
 from routines.spend.month import month_limit, this_month
@@ -117,8 +117,10 @@ def _caught_up(session: Session, store: Store, settings: Settings) -> Iterator[N
     if file:
         behind = " Others use it, so any routines or spending of this home stayed behind." * has_joined
         text = f"This home has changed to {_name(store)}.{behind} {_how_it_stands(session)}"
-        if facts.first_time(session, f"{_MOVED}:{file.stat().st_mtime // 3600:.0f}"):
-            enqueue(session, settings, "Routines uses another database", Notice(text, _FIXES), subject=_MOVED)
+        key = f"{_MOVED}:{file.stat().st_mtime // 3600:.0f}"
+        tell_once(
+            session, settings, key, "Routines uses another database", Notice(text, _FIXES), subject=_MOVED
+        )
 
 
 def _settle(session: Session, store: Store) -> tuple[Path | None, bool]:
