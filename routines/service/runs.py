@@ -11,7 +11,6 @@ from routines.agent.tools.toolbox import check_tools
 from routines.core.errors import InputError, RoutinesError, WorkWaits
 from routines.core.notice import Action
 from routines.core.providers import LIGHT, NO_MODEL
-from routines.core.typed_secrets import LEFT_OUT
 from routines.core.usage import Billing
 from routines.core.view import View
 from routines.definition.file.parse import read_routine_text
@@ -101,8 +100,8 @@ def run(
         _override(service, row, model or row.model)
     elif row.state == "draft" and not anyway:
         raise InputError(f"{row.name} is a draft.", Action("Look at it, then turn it on", "resume", row.name))
-    elif LEFT_OUT.search(row.text):
-        validation.check_secrets_are_back(routine_of(row))
+    else:
+        validation.check_secrets_are_back(row)
 
     def queue(session: Session) -> RunRow:
         more: dict[str, Any] = {"attended": anyway, "asked_model": model}

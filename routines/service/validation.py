@@ -170,20 +170,18 @@ def check_gap(row: RoutineRow) -> None:
 
 def secrets_to_type(routine: Routine) -> list[str]:
     """List the names that a backup put where nothing fills them in, as in a command or a prompt."""
-    if not LEFT_OUT.search(whole := routine.model_dump_json()):
-        return []
     handed_over = {grant.what for grant in grants_of(routine) if grant.kind == "env"}
     in_commands = set(LEFT_OUT.findall(" ".join(commands_of(routine)))) - handed_over
     prompts = " ".join([routine.prompt, *(stage.prompt for stage in routine.stages)])
-    elsewhere = set(LEFT_OUT.findall(whole)) - handed_over - set(variables_of(routine))
+    elsewhere = set(LEFT_OUT.findall(routine.model_dump_json())) - handed_over - set(variables_of(routine))
     return sorted(in_commands.union(elsewhere, LEFT_OUT.findall(prompts)))
 
 
-def check_secrets_are_back(routine: Routine) -> None:
-    if names := secrets_to_type(routine):
+def check_secrets_are_back(row: RoutineRow) -> None:
+    if LEFT_OUT.search(row.text) and (names := secrets_to_type(routine_of(row))):
         raise InputError(
-            f"{routine.name}: a backup took a secret out of its text, at a place where .env isn't read.",
-            *(Action(f"Put it in place of ${{{name}}}", "edit", routine.name) for name in names),
+            f"{row.name}: a backup took a secret out of its text, at a place where .env isn't read.",
+            *(Action(f"Put it in place of ${{{name}}}", "edit", row.name) for name in names),
         )
 
 
@@ -195,8 +193,8 @@ def left_off(name: str) -> Notice:
 def check_routine(row: RoutineRow, settings: Settings) -> None:
     """Refuse a routine that couldn't run as it is written, whatever its model."""
     check_gap(row)
+    check_secrets_are_back(row)
     routine = routine_of(row)
-    check_secrets_are_back(routine)
     if row.model == NO_MODEL and routine.only_if and routine.only_if.kind == "words":
         raise InputError(f"{row.name}: an only_if in words needs a model. Use `changed` or a command.")
     if routine.only_if and routine.only_if.kind == "changed" and not (routine.sources or routine.when):
