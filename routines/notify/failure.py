@@ -86,18 +86,8 @@ class CheckingSession(requests.Session):
         is_dropped = first.request.method != response.request.method
         is_lost = is_dropped and (failure.has_an_api or has_moved(first.status_code, first.url, response.url))
         is_a_login = is_a_login_page(response.content, first.url, response.url, failure.message)
-        onward = first.headers.get("location", "")
-        if is_dropped and not is_lost and is_after_saving(first.status_code, first.url, onward):
-            is_in_doubt = is_a_web_page(response.content) and not says_thanks(onward)
-            for_all = is_in_doubt and turns_all_away(first.url, onward, self._probe(first.url, options))
-            if for_all and (is_a_login or urlsplit(response.url).netloc != urlsplit(first.url).netloc):
-                raise _NotTaken(NO_RECEIPT)
-            # The page that it would show is missing or behind a login, or any request leads there.
-            is_shut = is_a_login and not is_a_networks_login(response.content)
-            is_unclear = for_all and response.ok and first.status_code == 302
-            if is_shut or is_unclear or response.status_code in (401, 403, 404, 405):
-                failure.unanswered = True
-                raise _NotTaken(NO_ANSWER)
+        if is_dropped and not is_lost:
+            self._check_redirect(response, failure, options, is_a_login=is_a_login)
         if not response.ok:
             return response
         if is_a_login:
@@ -107,6 +97,25 @@ class CheckingSession(requests.Session):
         if failure.has_an_api and is_a_web_page(response.content):
             raise _NotTaken(NO_RECEIPT)
         return response
+
+    def _check_redirect(
+        self, response: requests.Response, failure: Failure, options: dict[str, Any], *, is_a_login: bool
+    ) -> None:
+        """Raise if a webhook's redirect turned the message away, or leaves it open whether it was taken."""
+        first = response.history[0]
+        onward = first.headers.get("location", "")
+        if not is_after_saving(first.status_code, first.url, onward):
+            return
+        is_in_doubt = is_a_web_page(response.content) and not says_thanks(onward)
+        for_all = is_in_doubt and turns_all_away(first.url, onward, self._probe(first.url, options))
+        if for_all and (is_a_login or urlsplit(response.url).netloc != urlsplit(first.url).netloc):
+            raise _NotTaken(NO_RECEIPT)
+        # The page that it would show is missing or behind a login, or any request leads there.
+        is_shut = is_a_login and not is_a_networks_login(response.content)
+        is_unclear = for_all and response.ok and first.status_code == 302
+        if is_shut or is_unclear or response.status_code in (401, 403, 404, 405):
+            failure.unanswered = True
+            raise _NotTaken(NO_ANSWER)
 
     def _probe(self, asked: str, options: dict[str, Any]) -> str | None:
         """Return where a request for a page beside this address is redirected."""
