@@ -132,7 +132,7 @@ def test_nothing_is_run_read_or_told_again(app, file, site, phone, new_home):
             each.tick()
             assert (len(each.history()), len(phone())) == (runs, told)
         assert (app.show("call").state, other.show("call").state) == ("completed", "paused")
-        assert any("call came back paused" in note for note in done.notes)
+        assert "news fell due" in done.notes[0] and "call came back paused" in done.notes[1]
         assert other.run("news").status == "nothing-to-do"
 
 
