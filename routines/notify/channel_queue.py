@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from datetime import timedelta
+from datetime import datetime, timedelta
 from typing import Any
 
 from sqlalchemy import bindparam
@@ -13,7 +13,7 @@ from routines.core.notice import Action, Notice
 from routines.core.settings import Settings
 from routines.notify import quiet
 from routines.notify.channels import channel_names, record_trouble
-from routines.notify.courier import ANSWER_SECONDS, Sent
+from routines.notify.courier import ANSWER_SECONDS, GATEWAY_TIMED_OUT, Sent
 from routines.notify.outbox import enqueue, tell_once, trouble_key, withdraw
 from routines.store import facts, leases
 from routines.store.tables import ChannelRow, OutboxRow, RunRow
@@ -22,13 +22,20 @@ BACKOFF_SECONDS = (1, 3, 10, 30, 60, 300, 900, 1800)  # most faults are a blink;
 LEASE = timedelta(seconds=ANSWER_SECONDS + 15)  # outlasts one send, and is all that a crash delays
 SUSPECT_AFTER = 4  # tries, after which the fault may be the message's and not the channel's
 MOST_UNANSWERED = 3  # each such try may be one more copy on the phone
+FIRST_COPY_WAIT = timedelta(minutes=5)
+COPY_WAIT = timedelta(hours=12)  # before a later copy, so that a fault of some hours doesn't use them up
 TELL_AFTER = timedelta(hours=1)  # longer than a restart or a tunnel
 GIVE_UP_AFTER = timedelta(days=7)  # outlasts a holiday weekend; by then a briefing is of no use
 ELSEWHERE_WAIT = timedelta(seconds=30)
-UNCONFIRMED = "A message was sent to it three times with no answer, and may not have arrived."
+UNCONFIRMED = "A message was sent to it more than once with no answer, and may not have arrived."
 NO_URL = "Its URL isn't set on this machine."
+_COPY_IS_DUE = "The service's gateway timed out at the last try."
 
 PENDING = col(OutboxRow.state) == "pending"
+_TIMED_OUT = col(OutboxRow.last_error).is_not_distinct_from(GATEWAY_TIMED_OUT) & (
+    col(OutboxRow.unanswered) > 0
+)
+"""A message that waits for its next copy. It has a time of its own, where the others share the channel's."""
 _WORKS = (
     update(ChannelRow)
     .where(col(ChannelRow.name) == bindparam("channel"), col(ChannelRow.test_error).is_not(None))
@@ -39,6 +46,10 @@ _WORKS = (
 def _change(session: Session, channel: str, *conditions: Any, **values: Any) -> None:
     waiting = update(OutboxRow).where(PENDING, col(OutboxRow.channel) == channel, *conditions)
     session.exec(waiting.values(values).execution_options(synchronize_session=False))
+
+
+def _try_at(session: Session, channel: str, at: datetime) -> None:
+    _change(session, channel, ~_TIMED_OUT, next_at=at)
 
 
 def _waiting(channel: str) -> Any:
@@ -61,8 +72,9 @@ class ChannelQueue:
 
     def begin(self, session: Session) -> OutboxRow | None:
         """Take the channel and return its first message, if one is due and no other process is sending."""
+        self._wake(session, col(OutboxRow.next_at) <= clock.now())
         if not self._renew(session):
-            _change(session, self.channel, next_at=clock.now() + LEASE)  # its holder goes on until none waits
+            _try_at(session, self.channel, clock.now() + LEASE)  # its holder goes on until none waits
             return None
         _change(
             session, self.channel, col(OutboxRow.last_error) == NO_URL, last_error=None, next_at=clock.now()
@@ -70,7 +82,7 @@ class ChannelQueue:
         if not session.exec(_waiting(self.channel).where(col(OutboxRow.next_at) <= clock.now())).first():
             leases.release(session, self._lease, self.owner)
             return None
-        _change(session, self.channel, next_at=clock.now() + LEASE)
+        _try_at(session, self.channel, clock.now() + LEASE)
         return self._take(session)
 
     def advance(self, session: Session, message: OutboxRow, sent: Sent) -> OutboxRow | None:
@@ -81,6 +93,7 @@ class ChannelQueue:
         error = None if went_on else sent.error  # after progress the rest is tried at once
         if went_on and not sent.error:
             session.connection().execute(_WORKS, {"channel": self.channel})
+            self._wake(session)
         if not self._renew(session):
             return None
         self._in_a_row = self._in_a_row + 1 if error else 0
@@ -96,19 +109,31 @@ class ChannelQueue:
         unanswered = sent.unanswered + (message.unanswered if parts == message.parts_sent else 0)
         if unanswered >= MOST_UNANSWERED:  # the service most likely has that part, so go on with the next
             parts, unanswered = parts + 1, 0
-            _tell_unconfirmed(session, self.settings, message)
-        changes = {"attempts": message.attempts, "parts_sent": parts, "unanswered": unanswered}
-        done = {} if sent.error else {"state": "sent", "next_at": None}
-        _change(
-            session, self.channel, col(OutboxRow.id) == message.id, last_error=sent.error, **changes, **done
-        )
+            _warn_in_run(session, message)
+            _tell_unconfirmed(session, self.settings, self.channel)
+        changes: dict[str, Any] = {
+            "attempts": message.attempts,
+            "parts_sent": parts,
+            "unanswered": unanswered,
+        }
+        if not sent.error:
+            changes |= {"state": "sent", "next_at": None}
+        elif sent.error == GATEWAY_TIMED_OUT and unanswered:
+            changes["next_at"] = clock.now() + (COPY_WAIT if unanswered > 1 else FIRST_COPY_WAIT)
+            if unanswered > 1:
+                _tell_unconfirmed(session, self.settings, self.channel)
+        _change(session, self.channel, col(OutboxRow.id) == message.id, last_error=sent.error, **changes)
+
+    def _wake(self, session: Session, *which: Any) -> None:
+        """Give the messages that wait for their next copy their place in the queue again."""
+        _change(session, self.channel, _TIMED_OUT, *which, last_error=_COPY_IS_DUE, next_at=clock.now())
 
     def give_back(self, session: Session, message: OutboxRow, sent: Sent | None) -> None:
         """End the turn of a process that is told to stop, so that the next needn't wait for the lease."""
         if sent and (sent.unanswered or sent.parts > message.parts_sent):
             self._record(session, message, sent)
         if leases.release(session, self._lease, self.owner):
-            _change(session, self.channel, next_at=clock.now())
+            _try_at(session, self.channel, clock.now())
 
     def _renew(self, session: Session) -> bool:
         return leases.acquire(session, self._lease, self.owner, LEASE)
@@ -116,7 +141,7 @@ class ChannelQueue:
     def _take(self, session: Session) -> OutboxRow | None:
         """Return the oldest message. After a failure it is the least tried, so that none blocks the rest."""
         query = _waiting(self.channel).where(col(OutboxRow.id).not_in([row.id for row in self.failed]))
-        query = query.where(quiet.may_go(self.settings))
+        query = query.where(quiet.may_go(self.settings), ~_TIMED_OUT)
         if self._in_a_row:
             query = query.order_by(col(OutboxRow.attempts))
         message: OutboxRow | None = session.exec(query.order_by(col(OutboxRow.created_at))).first()
@@ -140,7 +165,7 @@ class ChannelQueue:
         ):
             _take_back(session, first.subject)  # it is this machine that is offline, so that news was wrong
         wait = BACKOFF_SECONDS[min(first.attempts, len(BACKOFF_SECONDS)) - 1]
-        _change(session, self.channel, next_at=clock.now() + timedelta(seconds=wait))
+        _try_at(session, self.channel, clock.now() + timedelta(seconds=wait))
         if first.attempts >= SUSPECT_AFTER:
             _tell_others(session, self.settings, first)
         if first.attempts >= len(BACKOFF_SECONDS):  # a week asleep is not a week of trying
@@ -178,17 +203,18 @@ def _tell_others(session: Session, settings: Settings, stuck: OutboxRow) -> None
         tell_once(session, settings, key, title, notice, subject=key, channels=working)
 
 
-def _tell_unconfirmed(session: Session, settings: Settings, message: OutboxRow) -> None:
-    """Say that a message may be lost: in its run, to the doctor and, once a streak, on the other channels."""
+def _warn_in_run(session: Session, message: OutboxRow) -> None:
     text = f'"{message.channel}" never confirmed this run\'s message, so it may not have arrived.'
     if (run := session.get(RunRow, message.run_id or "")) and text not in (run.warnings or ()):
         run.warnings = [*(run.warnings or ()), text]
-    others = [name for name in channel_names(session, settings) if name != message.channel]
-    if record_trouble(session, message.channel, UNCONFIRMED) and others:
-        notice = Notice(UNCONFIRMED, (Action("Try it", "notify test", message.channel),))
-        enqueue(
-            session, settings, f'Messages may not be reaching "{message.channel}"', notice, channels=others
-        )
+
+
+def _tell_unconfirmed(session: Session, settings: Settings, channel: str) -> None:
+    """Say that a message may be lost: to the doctor and, once a streak, on the other channels."""
+    others = [name for name in channel_names(session, settings) if name != channel]
+    if record_trouble(session, channel, UNCONFIRMED) and others:
+        notice = Notice(UNCONFIRMED, (Action("Try it", "notify test", channel),))
+        enqueue(session, settings, f'Messages may not be reaching "{channel}"', notice, channels=others)
 
 
 def _has_failed_everywhere(session: Session, message: OutboxRow) -> bool:

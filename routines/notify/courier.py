@@ -19,6 +19,7 @@ from routines.core.settings import Settings
 SEND_SECONDS = 60  # for one message, with all its parts
 ANSWER_SECONDS = SEND_SECONDS + 15  # and the child's start, on a busy machine
 TELEGRAM_URL = "ROUTINES_TELEGRAM_URL"  # names another Bot API server
+GATEWAY_TIMED_OUT = "The message went out, but the service's gateway timed out."
 _SENDER = "routines.notify.sender"
 _DESKTOP = ("DISPLAY", "WAYLAND_DISPLAY", "DBUS_SESSION_BUS_ADDRESS")
 _BROKEN = "Apprise stopped before it answered."
@@ -111,9 +112,19 @@ class Courier(contextlib.AsyncExitStack):
         """By URL, how far a message had got when its sending was cancelled."""
 
     async def send_parts(
-        self, url: str, title: str, body: str, *, skip: int = 0, extras: Extras | None = None
+        self,
+        url: str,
+        title: str,
+        body: str,
+        *,
+        skip: int = 0,
+        extras: Extras | None = None,
+        is_a_copy: bool = False,
     ) -> Sent:
-        """Send a message's parts in order, after the first `skip`, as far as the first that fails."""
+        """Send a message's parts in order, after the first `skip`, as far as the first that fails.
+
+        A copy, whose first part the service may already have, isn't sent to a server that answers nothing.
+        """
         try:
             process, listener = await self._start()
         except ChildError:
@@ -123,7 +134,7 @@ class Courier(contextlib.AsyncExitStack):
         done = asyncio.get_running_loop().create_future()
         order = self._orders[number] = _Order(Sent(skip, _BROKEN), done)
         line = {"id": number, "url": url, "title": title, "body": body, "skip": skip}
-        line["extras"] = extras and asdict(extras)
+        line |= {"extras": extras and asdict(extras), "is_a_copy": is_a_copy}
         process.stdin.write(json.dumps(line).encode() + b"\n")
         try:
             await asyncio.wait([done, listener], timeout=ANSWER_SECONDS, return_when=asyncio.FIRST_COMPLETED)

@@ -1,7 +1,7 @@
 """Sends what waits in the outbox: channels and targets side by side, and each one's messages in order."""
 
 import asyncio
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 
 from sqlalchemy import bindparam
 from sqlmodel import col, func, or_, select
@@ -92,7 +92,14 @@ async def _drain(store: Store, courier: Courier, queue: ChannelQueue, url: str) 
         try:
             with store.read() as session:
                 body, extras = outgoing(session, queue.settings, message, url)
-            went = await courier.send_parts(url, message.title, body, skip=message.parts_sent, extras=extras)
+            went = await courier.send_parts(
+                url,
+                message.title,
+                body,
+                skip=message.parts_sent,
+                extras=extras,
+                is_a_copy=bool(message.unanswered),
+            )
         except asyncio.CancelledError:
             with store.write() as session:
                 queue.give_back(session, message, courier.cut_short.pop(url, None))
@@ -105,15 +112,20 @@ async def _drain(store: Store, courier: Courier, queue: ChannelQueue, url: str) 
 
 
 async def send_once(
-    settings: Settings, title: str, body: str, names: Sequence[str] | None = None
+    settings: Settings,
+    title: str,
+    body: str,
+    names: Sequence[str] | None = None,
+    may_have_it: Container[str] = (),
 ) -> dict[str, Sent]:
     """Try a message once on each channel, with no database, and say how far it got."""
     urls = channel_urls(settings)
     names = [name_of(key) for key in urls] if names is None else names
 
     async def send(name: str) -> Sent:
-        url = urls.get(variable(name))
-        return await courier.send_parts(url, *tidy(settings, title, body)) if url else Sent(0, NO_URL)
+        if not (url := urls.get(variable(name))):
+            return Sent(0, NO_URL)
+        return await courier.send_parts(url, *tidy(settings, title, body), is_a_copy=name in may_have_it)
 
     async with Courier(settings) as courier:
         return dict(zip(names, await asyncio.gather(*map(send, names)), strict=True))

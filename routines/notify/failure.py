@@ -20,10 +20,13 @@ from urllib.request import getproxies, proxy_bypass
 import requests
 
 from routines.core.login_pages import is_a_networks_login
+from routines.notify.courier import GATEWAY_TIMED_OUT
 from routines.notify.receipts import (
+    GATEWAY_TIMEOUTS,
     MOVED,
     NO_RECEIPT,
     PROBE,
+    SILENT,
     has_moved,
     is_a_login_page,
     is_a_web_page,
@@ -51,6 +54,21 @@ class Failure:
     error: str = "The service didn't take the message."
     unanswered: bool = False
     cause: OSError | None = None
+    is_a_copy: bool = False
+    """The service may have this part from an earlier try."""
+
+    def holds_back(self, address: str, options: dict[str, Any]) -> bool:
+        """Say whether a copy must wait, as the server is silent. An outage would use up its few tries."""
+        is_a_copy, self.is_a_copy = self.is_a_copy, False
+        if is_held := is_a_copy and _is_silent(address, options):
+            self.error = SILENT
+        return is_held
+
+    def note_status(self, status: int) -> None:
+        if status in GATEWAY_TIMEOUTS:
+            self.error, self.unanswered = GATEWAY_TIMED_OUT, True
+        else:
+            self.error = f"The service answered with status {status}."
 
     def note_no_answer(self, error: Exception) -> None:
         """Record that a request went out unanswered, unless it is plain that nothing read it."""
@@ -78,10 +96,15 @@ def watching(message: str, *, has_an_api: bool) -> Iterator[Failure]:
 class CheckingSession(requests.Session):
     """Fails a request whose 2xx is no receipt, as Apprise looks at the status alone."""
 
-    def request(self, *args: Any, **options: Any) -> requests.Response:
-        response = super().request(*args, **options)
+    def request(self, method: str, url: str, **options: Any) -> requests.Response:  # type: ignore[override]
         if not (failure := _watched.get(None)):
-            return response
+            return super().request(method, url, **options)
+        if failure.holds_back(url, options):
+            raise _NotTaken(failure.error)
+        response = super().request(method, url, **options)
+        if response.status_code in GATEWAY_TIMEOUTS:
+            failure.note_status(response.status_code)
+            raise _NotTaken(failure.error)
         first = [*response.history, response][0]
         is_dropped = first.request.method != response.request.method
         is_lost = is_dropped and (failure.has_an_api or has_moved(first.status_code, first.url, response.url))
@@ -107,7 +130,7 @@ class CheckingSession(requests.Session):
         if not is_after_saving(first.status_code, first.url, onward):
             return
         is_in_doubt = is_a_web_page(response.content) and not says_thanks(onward)
-        for_all = is_in_doubt and turns_all_away(first.url, onward, self._probe(first.url, options))
+        for_all = is_in_doubt and turns_all_away(first.url, onward, _probe(first.url, options))
         if for_all and (is_a_login or urlsplit(response.url).netloc != urlsplit(first.url).netloc):
             raise _NotTaken(NO_RECEIPT)
         # The page that it would show is missing or behind a login, or any request leads there.
@@ -117,14 +140,29 @@ class CheckingSession(requests.Session):
             failure.unanswered = True
             raise _NotTaken(NO_ANSWER)
 
-    def _probe(self, asked: str, options: dict[str, Any]) -> str | None:
-        """Return where a request for a page beside this address is redirected."""
-        same = {name: options.get(name) for name in ("headers", "auth", "verify", "timeout")}
-        with contextlib.suppress(requests.RequestException, ValueError):
-            probe = super().request("GET", urljoin(asked, PROBE), allow_redirects=False, stream=True, **same)
-            with probe:
-                return probe.headers.get("location")
-        return None
+
+def _ask(method: str, address: str, options: dict[str, Any]) -> requests.Response:
+    """Make a request that carries no message, signed in as the message's is. Its body isn't read."""
+    same = {name: options.get(name) for name in ("headers", "auth", "verify", "timeout")}
+    with (
+        requests.Session() as session,
+        session.request(method, address, allow_redirects=False, stream=True, **same) as answer,
+    ):
+        return answer
+
+
+def _probe(asked: str, options: dict[str, Any]) -> str | None:
+    """Return where a request for a page beside this address is redirected."""
+    with contextlib.suppress(requests.RequestException, ValueError):
+        return _ask("GET", urljoin(asked, PROBE), options).headers.get("location")
+    return None
+
+
+def _is_silent(address: str, options: dict[str, Any]) -> bool:
+    try:
+        return _ask("OPTIONS", address, options).status_code in GATEWAY_TIMEOUTS
+    except requests.RequestException as error:
+        return isinstance(error, requests.ReadTimeout)
 
 
 class Watcher(logging.Handler):
@@ -136,7 +174,7 @@ class Watcher(logging.Handler):
         if isinstance(error := sys.exception(), OSError):
             _explain(failure, error)
         elif record.levelno >= logging.WARNING and (status := _STATUS.search(record.getMessage())):
-            failure.error = f"The service answered with status {status[1]}."
+            failure.note_status(int(status[1]))
 
 
 def _explain(failure: Failure, error: OSError) -> None:

@@ -69,7 +69,9 @@ def open_channel(url: str) -> Channel | None:
     return channel
 
 
-def send(url: str, title: str, body: str, skip: int = 0, extras: Extras | None = None) -> Iterator[Sent]:
+def send(
+    url: str, title: str, body: str, skip: int = 0, extras: Extras | None = None, *, is_a_copy: bool = False
+) -> Iterator[Sent]:
     """Send a message. Before each part, yield what holds if it is never answered; at the end, how it went."""
     last_start = time.monotonic() + LAST_START_SECONDS
     with _loading:
@@ -90,6 +92,7 @@ def send(url: str, title: str, body: str, skip: int = 0, extras: Extras | None =
             yield Sent(number, NO_ANSWER, unanswered=True, posted=posted)
             taken = False
             with watching(part.text, has_an_api=_SERVICES.get(name, webhook) is not webhook) as failure:
+                failure.is_a_copy = is_a_copy and number == skip
                 if not extras:
                     taken = service.send(channel, part)
                 elif extras.answer_url:
@@ -114,7 +117,8 @@ def _deliver(order: dict[str, Any]) -> None:
     sent = Sent(order["skip"])
     try:
         extras = order.get("extras") and Extras(**order["extras"])
-        for sent in send(order["url"], order["title"], order["body"], order["skip"], extras):
+        message = order["url"], order["title"], order["body"]
+        for sent in send(*message, order["skip"], extras, is_a_copy=order["is_a_copy"]):
             _say(order, sent=asdict(sent), last=False)
     except Exception:  # whatever a plugin raises, the order must be answered
         sent = Sent(sent.parts, "Apprise couldn't send the message.", posted=sent.posted)

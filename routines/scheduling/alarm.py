@@ -116,7 +116,8 @@ async def raise_alarm(settings: Settings, error: Exception, *, logged: bool = Tr
     _save(marker, alarm, all_told=False)  # so that another process with the same fault waits
     names = [name_of(key) for key in channel_urls(settings)]
     untold = [name for name in names if alarm.copies.get(name, 0) < MOST_UNANSWERED]
-    for name, sent in (await send_once(settings, title, str(notice), untold)).items():
+    may_have_it = [name for name in untold if alarm.copies.get(name)]
+    for name, sent in (await send_once(settings, title, str(notice), untold, may_have_it)).items():
         alarm.copies[name] = alarm.copies.get(name, 0) + sent.unanswered if sent.error else MOST_UNANSWERED
     _save(marker, alarm, all_told=all(alarm.copies.get(name, 0) >= MOST_UNANSWERED for name in names))
 

@@ -216,6 +216,58 @@ async def test_a_part_whose_answer_is_always_lost_goes_three_times_and_the_other
     assert (state(store), parts(site)) == ("sent", "abc".replace("abc"[lost], "abc"[lost] * 3))
 
 
+async def rounds(store, traveller, hours):
+    """Deliver whenever something is due, for that long."""
+    end = clock.now() + timedelta(hours=hours)
+    while (at := due(store)) and at <= end:
+        traveller.move_to(max(at, clock.now()))
+        await deliver(store, Settings())
+    traveller.move_to(end)
+
+
+@pytest.mark.parametrize("status", [504, 524])
+async def test_a_service_that_saves_behind_a_gateway_that_times_out_gets_three_copies(
+    store, site, phone, chat, traveller, one_child, status
+):
+    site.pages["/phone"] = Page("", status)
+    queue(store, "a", "b", run_id="r1", channels=["phone"])
+    await rounds(store, traveller, 0.01)
+    assert bodies(site) == ["a", "b"]
+    await rounds(store, traveller, 1)
+    assert (state(store), len(site.pushes("chat"))) == ("pending", 1)
+    await rounds(store, traveller, 100)
+    assert (state(store), bodies(site), len(site.pushes("chat"))) == ("sent", ["a", "b"] * 3, 1)
+
+
+@pytest.mark.parametrize("hours", [0.01, 8])
+@pytest.mark.parametrize("hangs", [False, True])
+async def test_an_outage_in_which_the_server_is_silent_uses_up_no_copies(
+    store, site, monkeypatch, traveller, one_child, hours, hangs
+):
+    monkeypatch.setenv("ROUTINES_NOTIFY_PHONE", site.channel() + "?rto=0.1" * hangs)
+    site.asked = lambda: (hangs and threading.Event().wait(0.5)) or 504
+    site.pages["/phone"] = lambda _: Page("", site.asked())
+    queue(store, "a", "b", run_id="r1")
+    await rounds(store, traveller, hours)
+    assert (state(store), len(set(bodies(site)))) == ("pending", len(bodies(site)))
+    monkeypatch.setenv("ROUTINES_NOTIFY_PHONE", site.channel())
+    site.asked, site.visits[:] = lambda: 204, []
+    await rounds(store, traveller, 0.5)
+    assert (state(store), bodies(site)) == ("sent", ["a", "b"])
+
+
+async def test_a_copy_that_waits_goes_as_soon_as_another_message_gets_through(
+    store, site, phone, traveller, one_child
+):
+    site.pages["/phone"] = Page("", 504)
+    queue(store, "a", run_id="r1")
+    await rounds(store, traveller, 2)
+    site.pages["/phone"] = "{}"
+    queue(store, "b")
+    await deliver(store, Settings())
+    assert (state(store), bodies(site)) == ("sent", ["a", "a", "b", "a"])
+
+
 async def test_a_message_that_gets_a_part_further_each_try_goes_on_at_once(store, site, monkeypatch):
     every_other = itertools.cycle(["{}", Page("{}", 503)])
     monkeypatch.setenv("ROUTINES_NOTIFY_PHONE", in_parts(site, lambda _: next(every_other)))

@@ -30,6 +30,7 @@ class Site:
 
     def __init__(self):
         self.pages, self.visits = {}, []
+        self.asked = lambda: 501  # gives the status for OPTIONS, which is no visit
         site = self
 
         class Handler(BaseHTTPRequestHandler):
@@ -47,6 +48,9 @@ class Site:
                 self.wfile.write(data)
 
             do_GET = do_POST = do_HEAD = answer
+
+            def do_OPTIONS(self):
+                self.send_error(site.asked())
 
             def log_message(self, *_):
                 pass

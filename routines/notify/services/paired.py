@@ -88,6 +88,8 @@ def _send(plugin: Any, fields: dict[str, Any], failure: Failure, *, again: bool 
     from routines.notify.two_way.calls import CallFailed
 
     address = f"{plugin.notify_url}{plugin.bot_token}/sendMessage"
+    if failure.holds_back(address, {"timeout": plugin.request_timeout, "verify": plugin.verify_certificate}):
+        return None
     verify = plugin.verify_certificate and tls()
     try:
         return result_of(httpx.post(address, json=fields, timeout=plugin.socket_read_timeout, verify=verify))
@@ -95,8 +97,10 @@ def _send(plugin: Any, fields: dict[str, Any], failure: Failure, *, again: bool 
         if again and 0 < error.wait <= LONGEST_WAIT:
             time.sleep(error.wait)
             return _send(plugin, fields, failure, again=False)
-        is_a_success = httpx.codes.is_success(error.status)
-        failure.error = NO_RECEIPT if is_a_success else f"The service answered with status {error.status}."
+        if httpx.codes.is_success(error.status):
+            failure.error = NO_RECEIPT
+        else:
+            failure.note_status(error.status)
     except NEVER_LEFT:
         failure.error = NOT_REACHED
     except httpx.HTTPError as error:

@@ -12,7 +12,8 @@ from routines.core.login_pages import PORTAL_BYTES
 from routines.notify import receipts
 from routines.notify.targets.queue import MayHaveArrived
 
-PROBE_SECONDS = 10
+PROBE_SECONDS = 30  # as long as a post gets, or a slow server would seem silent for good
+_FAULTS = (TimeoutError, httpx.HTTPError, httpx.InvalidURL, ValueError)
 _ANSWER_AT_ONCE = "If it takes each one, have it answer 200 at once."
 
 
@@ -21,14 +22,19 @@ class Post:
     client: httpx.AsyncClient
     url: str
     headers: dict[str, str]
+    """The target's own, which a probe has too."""
+    was_silent: bool
+    """At the last try, which the server may yet have taken."""
 
-    async def send(self, body: str, seconds: float) -> None:
+    async def send(self, body: str, headers: dict[str, str], seconds: float) -> None:
         """Raise `InputError` unless the server takes it."""
+        if self.was_silent and await self._is_silent():
+            raise InputError(receipts.SILENT)
         try:
             async with (
                 asyncio.timeout(seconds),
                 self.client.stream(
-                    "POST", self.url, headers=self.headers, content=body, timeout=None
+                    "POST", self.url, headers=headers | self.headers, content=body, timeout=None
                 ) as answer,
             ):
                 start = b""
@@ -48,31 +54,38 @@ class Post:
 
     async def _refusal(self, answer: httpx.Response) -> InputError:
         text, onward = f"The server answered HTTP {answer.status_code}.", answer.headers.get("location", "")
-        if answer.status_code == httpx.codes.GATEWAY_TIMEOUT:
+        if answer.status_code in receipts.GATEWAY_TIMEOUTS:
             return await self._too_slow(text)
         if answer.is_redirect:
             text += " A redirect is not followed."
         if receipts.is_after_saving(answer.status_code, self.url, onward):
-            probe = None if receipts.says_thanks(onward) else await self._probe()
-            if not receipts.turns_all_away(
-                self.url, onward, probe.headers.get("location") if probe else None
-            ):
+            probed = None if receipts.says_thanks(onward) else await self._probe()
+            if not receipts.turns_all_away(self.url, onward, probed):
                 return MayHaveArrived(text, f"{_ANSWER_AT_ONCE} Or use a json:// channel.", is_likely=True)
         return InputError(text)
 
     async def _too_slow(self, text: str) -> InputError:
         """Take a server that answers other requests to be slow with this one, and not down."""
-        probe = await self._probe()
-        return (
-            MayHaveArrived(text, _ANSWER_AT_ONCE) if probe and not probe.is_server_error else InputError(text)
-        )
+        if not self.was_silent and await self._is_silent():
+            return InputError(receipts.SILENT)
+        return MayHaveArrived(text, _ANSWER_AT_ONCE)
 
-    async def _probe(self) -> httpx.Response | None:
-        beside = urljoin(self.url, receipts.PROBE)
-        with contextlib.suppress(TimeoutError, httpx.HTTPError, httpx.InvalidURL, ValueError):
-            async with (
-                asyncio.timeout(PROBE_SECONDS),
-                self.client.stream("GET", beside, headers=self.headers, timeout=None) as answer,
-            ):
-                return answer
+    async def _is_silent(self) -> bool:
+        try:
+            return (await self._ask("OPTIONS", self.url)).status_code in receipts.GATEWAY_TIMEOUTS
+        except _FAULTS as error:
+            return isinstance(error, TimeoutError)
+
+    async def _probe(self) -> str | None:
+        """Return where a request for a page beside this address is redirected."""
+        with contextlib.suppress(*_FAULTS):
+            answer = await self._ask("GET", urljoin(self.url, receipts.PROBE))
+            return str(answer.headers.get("location", ""))
         return None
+
+    async def _ask(self, method: str, address: str) -> httpx.Response:
+        async with (
+            asyncio.timeout(PROBE_SECONDS),
+            self.client.stream(method, address, headers=self.headers, timeout=None) as answer,
+        ):
+            return answer

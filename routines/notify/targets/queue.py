@@ -18,6 +18,7 @@ from routines.core.notice import Action, Notice
 from routines.core.settings import Settings
 from routines.notify.channel_queue import (
     BACKOFF_SECONDS,
+    COPY_WAIT,
     GIVE_UP_AFTER,
     MOST_UNANSWERED,
     PENDING,
@@ -35,7 +36,6 @@ if TYPE_CHECKING:
     from routines.definition.routine import Routine
 
 TELL_AFTER = timedelta(minutes=10)  # longer than a receiver's restart
-COPY_WAIT = timedelta(hours=12)  # before one more copy of a result that may have arrived
 ELSEWHERE_WAIT = timedelta(minutes=1)
 ELSEWHERE = "The machine that ran it, where it is to be delivered, has no scheduler or worker running."
 _MAY_HAVE_IT = "It may have taken the result."

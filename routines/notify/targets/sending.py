@@ -14,6 +14,7 @@ from routines.core.settings import Settings
 from routines.core.typed_secrets import command_hider
 from routines.definition.outputs import Target
 from routines.definition.routine import Routine
+from routines.notify.receipts import SILENT
 from routines.notify.targets import files, queue
 from routines.notify.targets.queue import Parcel
 from routines.store import leases
@@ -42,7 +43,7 @@ class TargetQueue:
         """Deliver what is due, up to the first failure, and say how many went."""
         machine, count = machine_name(self.store, self.settings) if self.store.url else None, 0
         lease = f"sending:{self.channel}"
-        longest = COMMAND_SECONDS if self.channel.startswith("command:") else POST_SECONDS
+        longest = COMMAND_SECONDS if self.channel.startswith("command:") else 2 * POST_SECONDS  # and a probe
         while True:
             with self.store.write() as session:
                 if not leases.acquire(session, lease, self.owner, timedelta(seconds=longest + 15)):
@@ -153,10 +154,10 @@ class _Delivery:
         from routines.notify.targets.posts import Post
 
         form = "application/json" if Parcel.of(self.row).is_json else "text/plain; charset=utf-8"
-        headers = {"content-type": form, "idempotency-key": self._key}
-        headers |= {name.lower(): self._filled(value).strip() for name, value in self.target.headers.items()}
-        post = Post(http.client(self.settings), self._filled(self.target.to).strip(), headers)
-        await post.send(self.row.body, POST_SECONDS)
+        own = {name.lower(): self._filled(value).strip() for name, value in self.target.headers.items()}
+        address, was_silent = self._filled(self.target.to).strip(), self.row.last_error == SILENT
+        post = Post(http.client(self.settings), address, own, was_silent)
+        await post.send(self.row.body, {"content-type": form, "idempotency-key": self._key}, POST_SECONDS)
 
     async def _pipe(self) -> None:
         env = self.settings.child_env(self.row.run_id or "", (*self.routine.env, *self.target.env))

@@ -204,6 +204,18 @@ def test_a_slow_server_gets_two_copies_a_day_until_it_answers(app, save, site, l
     assert app.history()[0].delivery == "sent"
 
 
+def test_a_server_that_answers_nothing_gets_no_copy_until_it_is_back(app, save, site, phone, later):
+    site.pages["/in"], site.asked = Page("", 504), lambda: 504
+    save({"post": f"{site.url}/in"}, notify="none")
+    app.run("job")
+    for _ in range(6):
+        later(hours=7)
+    assert len(posts(site)) == 1 and "stopped answering" in phone()[0]["message"]
+    site.pages["/in"], site.asked = "ok", lambda: 501
+    later(minutes=31)
+    assert (len(posts(site)), app.history()[0].delivery) == (2, "sent")
+
+
 @pytest.mark.parametrize("location", ["https://[your-domain]/login", "mailto:a@b", "http://xn--/"])
 def test_a_redirect_to_no_address_is_an_ordinary_failure(app, save, site, location):
     odd = {"location": location}
@@ -240,7 +252,6 @@ def test_a_result_that_keeps_failing_is_passed_however_seldom_the_scheduler_look
     "answer",
     [
         *(Page("", 302, {"location": to}) for to in ("http://gate.example.org/start", "/login", "/", "/in/")),
-        Page("", 504),
         lambda visit: Page("", 302, {"location": f"http://gate.example.org/start{visit.path}"}),
         "<html><h1>Down for maintenance</h1>",
     ],
