@@ -11,7 +11,7 @@ from sqlmodel import Session, col, exists, func, select
 from routines.core import clock
 from routines.runs import lifecycle
 from routines.runs.ping import ping
-from routines.scheduling import batches, claims, time_off
+from routines.scheduling import batches, claims, other_schedulers, time_off
 from routines.scheduling.alarm import all_clear
 from routines.scheduling.jobs import Job
 from routines.scheduling.moved_away import pause_what_has_moved
@@ -166,6 +166,7 @@ class Scheduler:
             facts.SCHEDULER_SEEN.put(session, None)
             pause_what_has_moved(session, self.store, self.runner.settings)
         limits_copy.keep(self.store, self.runner.settings)  # another machine may have set them
+        other_schedulers.check_in(self.store, self.runner.settings)  # once what it has spent is counted
         self._alive = now
 
     async def _poll(self) -> None:

@@ -12,6 +12,7 @@ from routines.core.notice import Action, Notice
 from routines.core.outcome import UNDER_WAY
 from routines.definition.time_off import pause_end
 from routines.runs.record import stand_down
+from routines.scheduling.other_schedulers import stop_waiting
 from routines.scheduling.time_off import BY_ALL, end_pause, pause_together
 from routines.service import validation
 from routines.service.base import Service, find_routine, only_a_person
@@ -49,6 +50,7 @@ def pause_all(service: Service, until: When = None) -> list[RoutineView]:
     only_a_person()
     end = None if until is None else pause_end(until, ZoneInfo(clock.local_zone()))
     with service.store.write() as session:
+        stop_waiting(session)
         notes = {row.name: tuple(_falls_inside(row)) for row in pause_together(session, end)}
         under_way = select(RunRow.id).where(
             OWN,
@@ -68,6 +70,7 @@ def resume_all(service: Service) -> list[RoutineView]:
     """Turn on what `pause_all` turned off, and return them. One with a pause of its own keeps it."""
     only_a_person()
     with service.store.write() as session:
+        stop_waiting(session)
         now, names = clock.now(), set()
         for row in session.exec(select(RoutineRow).where(BY_ALL)).all():
             if row.own_resume_at and row.own_resume_at > now:

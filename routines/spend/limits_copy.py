@@ -3,6 +3,7 @@
 import contextlib
 from collections import Counter
 from collections.abc import Iterator, Mapping
+from datetime import datetime
 from pathlib import Path
 from weakref import WeakSet
 
@@ -126,7 +127,8 @@ def _caught_up(session: Session, store: Store, settings: Settings) -> Iterator[N
 def _settle(session: Session, store: Store) -> tuple[Path | None, bool]:
     """Hold the database to another that the home has just left, if any, and return that one's copy.
 
-    A home that joins one which others are using brings nothing to it, and that is returned too.
+    A home that joins one which others are using brings nothing to it, and that is returned too. One that
+    follows its routines here brings what was spent on them since their backup.
     """
     after_commit(session, lambda: _settled.add(store))
     if not (left := _left_for_this(session, store)):
@@ -134,7 +136,9 @@ def _settle(session: Session, store: Store) -> tuple[Path | None, bool]:
     file, copy = left
     in_use = any(session.exec(select(table).limit(1)).first() for table in (LimitRow, LedgerRow))
     if in_use and not store.limits_copy.exists():
-        return file, True
+        if facts.MOVED_FROM.get(session) != copy.ledger:
+            return file, True
+        copy = _with_later(session, copy, facts.MOVED_FROM.written_at(session))
     _tighten(session, copy.limits_no_older(session, copy.limits), copy.times, copy.kept_paused)
     _count(session, _with_others(session, store, copy))
     return file, False
@@ -158,9 +162,10 @@ def _with_others(session: Session, store: Store, left: Copy) -> Copy:
     return _plus(left, more, grown)
 
 
-def _with_later(session: Session, copy: Copy) -> Copy:
-    """Add to a database's copy what other homes have spent there since an old one was put back."""
-    later = Counter(lost_spending.spent_after(session, copy.month, copy.latest) if copy.latest else {})
+def _with_later(session: Session, copy: Copy, since: datetime | None = None) -> Copy:
+    """Add to a copy what other homes have spent here since then, or since an old database was put back."""
+    since = since or copy.latest
+    later = Counter(lost_spending.spent_after(session, copy.month, since) if since else {})
     return _plus(copy, max(later.total(), 0), later)
 
 

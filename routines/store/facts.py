@@ -85,6 +85,14 @@ COPIES = Fact[int]("limit-copies", backed_up=False)
 """How many copies of the limits the homes have made."""
 LIMIT_SET = Fact[float]("limit-set:", backed_up=False)
 """By limit: when a person last set it, in Unix time."""
+SCHEDULER_ON = Fact[str]("scheduler-on:", backed_up=False)
+"""By machine: a hash of the address at which its scheduler last found this database."""
+OBJECT_IDS = Fact[str]("object-ids", backed_up=False)
+"""What PostgreSQL called this database and its table of facts when a scheduler last looked."""
+MOVED_FROM = Fact[str]("moved-from", backed_up=False)
+"""The mark of the PostgreSQL ledger whose backup was last restored here."""
+AWAITED = Fact[dict[str, Any]]("awaited", backed_up=False)
+"""After a move: the `machines` still to come, and the Unix time from which each of the `routines` goes on."""
 
 # Only the time of these counts.
 CREATED = Fact[None]("created", backed_up=False)

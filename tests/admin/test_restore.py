@@ -172,7 +172,8 @@ def test_a_held_due_time_stays_held_at_home_and_is_named_elsewhere(app, file, pr
     app.tick()
     assert [run.status for run in app.history()] == ["succeeded"]
 
-    [note] = (other := new_home()).restore(file, agree=True).notes
+    [old_machine, note] = (other := new_home()).restore(file, agree=True).notes
+    assert "each runs twice" in old_machine
     assert note.endswith("routines run job") and other.history()[0].message.endswith("routines run job")
 
 

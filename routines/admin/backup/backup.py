@@ -105,6 +105,8 @@ class _Contents:
         self._secrets = re.compile("|".join(map(re.escape, sorted(secrets, key=len, reverse=True))) or "(?!)")
         left_out = {owner: each.left_out for owner, each in scrubbers.items() if each.left_out}
         self.header = Header(store=schema.VERSION, made_at=clock.now(), config=config, left_out=left_out)
+        self.header.ledger = schema.ledger_mark(session)
+        self.header.schedulers = facts.SCHEDULER_ON.members(session)
         self.header.schemas = {
             file: hidden(text, self._secrets) for file, text in outputs.schemas(session).items()
         }

@@ -65,6 +65,10 @@ class Header(BaseModel):
     schemas: dict[str, str] = {}
     """By its file: each schema that isn't in its routine's text."""
     deliveries: list[Delivery] = []
+    ledger: str = ""
+    """The mark of the PostgreSQL ledger that it was made of."""
+    schedulers: dict[str, AwareDatetime] = {}
+    """By machine: when its scheduler was last seen."""
 
 
 def write(path: Path, header: Header, batches: Iterable[tuple[str, Sequence[Record]]]) -> None:

@@ -12,7 +12,7 @@ from sqlmodel import Session, select
 
 from routines.admin.backup import file as backup_file
 from routines.admin.backup.file import Backup
-from routines.admin.restore import grants, outputs, renames
+from routines.admin.restore import grants, old_database, outputs, renames
 from routines.admin.restore import history as restore_history
 from routines.admin.restore import ledger as restore_ledger
 from routines.admin.restore import routines as restore_routines
@@ -102,6 +102,8 @@ def restore(
             notes += outputs.merge_deliveries(store, service.settings, backup)
             with store.read() as session:
                 notes += [*restore_routines.still_paused(session), *lost_pairings(session)]
+            if not salvage:
+                notes += old_database.mind_its_schedulers(store, service.settings, backup)
     _finish(service.store)
     done = {
         "restored": True,

@@ -1,0 +1,152 @@
+"""A machine that stays on the old database never makes a routine run, or the limit be spent, twice."""
+
+import contextlib
+import os
+from datetime import timedelta
+
+import pytest
+import time_machine
+
+from routines import Routines
+from routines.core import clock
+from tests.support import cluster
+from tests.support.fixtures import routine
+from tests.support.upkeep import spend, spent
+
+
+@pytest.fixture
+def time():
+    with time_machine.travel("2037-03-10 08:00Z") as time:
+        yield time
+
+
+@pytest.fixture
+def urls(postgres_server):
+    return {place: postgres_server.new_database() for place in ("old", "new")}
+
+
+@pytest.fixture
+def on(urls, tmp_path, monkeypatch, time):
+    """Opens a machine on a database. Both schedule on the old one, which has a routine at 9."""
+
+    @contextlib.contextmanager
+    def on(machine, place):
+        monkeypatch.setenv("ROUTINES_DATABASE_URL", urls[place])
+        with Routines(tmp_path / machine) as app:
+            yield app
+
+    for machine in ("a", "b"):
+        with on(machine, "old") as app:
+            app.save("job", routine("Hello", schedule="daily at 9", timezone="UTC", model="none"))
+            app.tick()
+    return on
+
+
+def restored(on, file, machine="a"):
+    with on("a", "old") as app:
+        app.backup(file)
+    with on(machine, "new") as app:
+        return app.restore(file, agree=True).notes
+
+
+def dumped(on, _):
+    with on("a", "old") as old, on("other", "new") as new:
+        tables = cluster.sql(new, "SELECT tablename FROM pg_tables WHERE schemaname = 'public'")
+        with old.store.read() as source, new.store.write() as target:
+            read, write = (each.connection().connection.cursor() for each in (source, target))
+            for (table,) in (each for each in tables if not each[0].startswith("procrastinate")):
+                write.execute(f'DELETE FROM "{table}"')
+                with (
+                    read.copy(f'COPY "{table}" TO STDOUT') as out,
+                    write.copy(f'COPY "{table}" FROM STDIN') as to,
+                ):
+                    for block in out:
+                        to.write(block)
+
+
+def runs(on, machine, place):
+    with on(machine, place) as app:
+        app.tick()
+        return len(app.history())
+
+
+def titles(site):
+    return [each["title"] for each in site.pushes() if "routines" in each["title"]]
+
+
+@pytest.mark.parametrize("move", [restored, dumped])
+def test_they_wait_for_a_machine_that_is_still_on_the_old_database(on, file, site, monkeypatch, time, move):
+    monkeypatch.setenv("ROUTINES_NOTIFY_PHONE", site.channel())
+    move(on, file)
+    time.shift(timedelta(hours=1, seconds=1))
+    assert (runs(on, "a", "new"), runs(on, "b", "old")) == (0, 1)
+    with on("b", "old") as app:
+        spend(app, 2)
+        app.tick()
+        os.utime(app.store.limits_copy, (clock.now().timestamp(),) * 2)  # files keep the real time
+        left = app.store.limits_copy
+    with on("a", "new") as app:
+        spend(app, 1)
+    time.shift(60)
+    with on("b", "new") as app:
+        app.tick()
+        left.touch()
+        app.store.limits_copy.touch()
+        assert (len(app.history()), spent(app)) == (0, 3)
+    time.shift(timedelta(days=1))
+    assert (runs(on, "a", "new"), runs(on, "b", "new")) == (1, 1)
+    assert titles(site) == ["Your routines wait for another machine", "Your routines go on"]
+
+
+@pytest.mark.parametrize("move", [restored, dumped])
+def test_a_time_that_nobody_ran_in_the_wait_is_made_up(on, file, time, move):
+    move(on, file)
+    time.shift(timedelta(minutes=70))
+    assert (runs(on, "a", "new"), runs(on, "b", "new")) == (0, 1)
+
+
+def test_the_person_can_end_the_wait(on, file, time):
+    [note] = restored(on, file)
+    assert "routines resume --all" in note
+    with on("a", "new") as app:
+        app.resume_all()
+    time.shift(3601)
+    assert runs(on, "a", "new") == 1
+
+
+@pytest.mark.parametrize("until", [None, "2037-03-20"])
+@pytest.mark.parametrize("place", ["old", "new"])
+def test_a_machine_that_comes_ends_no_pause_of_the_persons(on, file, time, until, place):
+    if place == "new":
+        restored(on, file)
+    with on("a", place) as app:
+        app.pause_all(until=until)
+    if place == "old":
+        restored(on, file)
+    time.shift(3601)
+    assert runs(on, "b", "new") == 0
+    time.move_to("2037-03-22 09:00:01Z")
+    assert bool(runs(on, "b", "new")) == bool(until)
+
+
+def test_nothing_waits_for_a_machine_that_came_first_or_is_long_gone(on, file, time):
+    time.shift(timedelta(days=8))
+    assert not any("scheduler" in note for note in restored(on, file))
+    runs(on, "b", "old")
+    with on("a", "old") as app:
+        app.backup(file)
+    runs(on, "b", "new")
+    with on("a", "new") as app:
+        assert not any("scheduler" in note for note in app.restore(file, agree=True).notes)
+
+
+def test_another_spelling_of_the_address_is_no_move(on, urls, time):
+    urls["new"] = urls["old"] + "&options=-csearch_path%3Dpublic"
+    time.shift(3601)
+    assert runs(on, "a", "new") == 1
+
+
+def test_a_new_home_names_the_old_machines_and_goes_on(on, file, time):
+    [note] = restored(on, file, "c")
+    time.shift(3601)
+    assert "each runs twice" in note and runs(on, "c", "new") == 1
