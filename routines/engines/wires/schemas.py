@@ -43,9 +43,8 @@ class _Simplifier:
         self._root, self._references = root, itertools.count()
 
     def simple(self, node: Any, depth: int) -> Json:
-        choices: list[Json] = []
-        for form in self._forms(node, depth):
-            choices += [choice for choice in self._typed(form, depth) if choice not in choices]
+        typed = (choice for form in self._forms(node, depth) for choice in self._typed(form, depth))
+        choices = list({json.dumps(choice, sort_keys=True): choice for choice in typed}.values())
         return {"anyOf": choices} if len(choices) > 1 else choices[0] if choices else {"type": "string"}
 
     def _forms(self, node: Any, depth: int) -> Iterator[Json]:
@@ -73,9 +72,8 @@ class _Simplifier:
             node = node | {"enum": [node["const"]]}
         values = node["enum"] if isinstance(node.get("enum"), list) else []
         implied = [kind for key, kind in _IMPLIED.items() if key in node]
-        kinds = (
-            node.get("type") or implied or [_TYPES.get(type(value), "null") for value in values] or _ANY_TYPE
-        )
+        implied = implied or [_TYPES.get(type(value), "null") for value in values]
+        kinds = node.get("type") or list(dict.fromkeys(implied)) or _ANY_TYPE
         for kind in kinds if isinstance(kinds, list | tuple) else [kinds]:
             if kind not in _TYPES.values():
                 continue

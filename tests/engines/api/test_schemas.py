@@ -94,3 +94,8 @@ def test_any_schema_becomes_plain_and_stays_small_even_if_it_refers_to_itself(no
     tool = portable(ToolSpec("a", "", {"properties": {"a": node}}), plain=True)
     check(tool.parameters)
     assert len(json.dumps(tool.parameters)) < 50_000
+
+
+def test_an_enum_without_a_type_is_written_once():
+    tool = portable(ToolSpec("a", "", {"properties": {"a": {"enum": list("xyz")}}}), plain=True)
+    assert tool.parameters["properties"]["a"] == {"type": "string", "enum": list("xyz")}
