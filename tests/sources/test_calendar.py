@@ -138,7 +138,7 @@ async def test_what_was_called_off_or_declined_sends_no_reminder(day, watch):
 )
 async def test_an_event_with_an_odd_rule_is_named_and_the_others_are_kept(day, rule):
     kept, named = await day(f"DTSTART:20270101T090000Z|RRULE:{rule}|SUMMARY:Odd", f"{NINE}|SUMMARY:Talk")
-    assert kept == "09:00 Talk" and '"Odd" is unreadable' in named
+    assert kept == "09:00 Talk" and '"Odd" is unreadable' in named and f"RRULE:{rule}" in named
 
 
 @pytest.mark.parametrize(

@@ -106,10 +106,11 @@ def _meetings(
 
 
 def _unreadable(event: str) -> str:
-    """Name an event by its title and its start. Some calendars make up a new UID at each request."""
-    title, start = value(event, "SUMMARY")[:100], value(event, "DTSTART")[:40]
+    """Name an event by its title and its times. Some calendars make up a new UID at each request."""
+    title, names = value(event, "SUMMARY")[:100], ("DTSTART", "DTEND", "DURATION", "RRULE", "RDATE", "EXDATE")
+    times = ", ".join(f"{name}:{written[:80]}" for name in names if (written := value(event, name)))
     named = f'the event "{title}"' if title else "an event with no title"
-    return f"{named} is unreadable" + (f" (its start is written {start})" if start else "")
+    return f"{named} is unreadable" + (f" (its times are written {times})" if times else "")
 
 
 def _own_zone(block: str | None) -> str | None:
