@@ -19,8 +19,9 @@ from routines.engines.api.errors import OTHER_MODEL, QUOTED
 
 TURNS_REMEMBERED = 3  # one long call, far back, says little of the next
 
-_CUT_OFF = "The answer was cut off at the output limit. A higher max_output allows a longer one."
+CUT_OFF = "The answer was cut off at the output limit. A higher max_output allows a longer one."
 _EMPTY = "Your last turn was empty. Go on with the task, or give your answer."
+MID_CALL = "in the middle of a call, which was not run."
 _FINISH = "Your answer was cut off. Go on from exactly where it stopped, without repeating any of it."
 _TOO_MUCH = "Your last turn was cut off at the output limit, and no call in it was run. Send less at a time."
 _OUT_OF_TIME = "The run's time ran out before this call gave an answer."
@@ -147,9 +148,7 @@ class Loop(Tracker):
         self.append(message, reply.reservation.cost)
         if reply.lost_calls:
             cap = reply.reservation.max_output
-            self.journal.note(
-                f"That turn was cut off at {cap:,} tokens in the middle of a call, which was not run."
-            )
+            self.journal.note(f"That turn was cut off at {cap:,} tokens {MID_CALL}")
         if halt:
             raise halt
 
@@ -197,7 +196,7 @@ class Loop(Tracker):
             self._say(missing)
             return None
         if cut_off:
-            return replace(succeeded(output).with_notes(_CUT_OFF), warnings=(_CUT_OFF,))
+            return replace(succeeded(output).with_notes(CUT_OFF), warnings=(CUT_OFF,))
         return succeeded(output)
 
     def _edit(self, label: str) -> Action:

@@ -2,6 +2,7 @@
 
 from typing import Literal
 
+from routines.agent.loop import CUT_OFF, MID_CALL
 from routines.core.errors import InputError
 from routines.core.notice import Action, Notice, action_lines
 from routines.core.outcome import GOOD
@@ -92,6 +93,10 @@ def _trial(service: Browsing, model: str, kind: Kind, *, anyway: bool) -> LogVie
     return log
 
 
+def _was_cut_off(log: LogView) -> bool:
+    return CUT_OFF in log.warnings or any(step.text.endswith(MID_CALL) for step in log.steps)
+
+
 def _judged(kind: Kind, model: str, log: LogView) -> Check:
     notice, results = None, [result for step in log.steps for result in step.results]
     if log.status not in GOOD:
@@ -104,6 +109,9 @@ def _judged(kind: Kind, model: str, log: LogView) -> Check:
     elif log.cost.estimated_usd and not log.cost.input_tokens:
         text = f"{model} doesn't say what a request used, so each would count at its worst case."
         notice = Notice(text, (Action('If its server is free, give its provider billing = "free"'), _ANOTHER))
+    elif kind == "tool-call" and not results and _was_cut_off(log):
+        text = f"{model} was cut off before it had called the tool. The test allows {MAX_OUTPUT:,} tokens."
+        notice = Notice(text, (Action("Try a routine with tools and a higher max_output."), _ANOTHER))
     elif kind == "tool-call" and all(each.is_error for each in results):
         fault = "made only malformed calls" if results else "didn't call the tool"
         notice = Notice(f"{model} {fault}, so it suits only routines without tools.", (_ANOTHER,))

@@ -31,9 +31,14 @@ def test_a_model_that_calls_no_tool_fails_that_check(cli, provider):
 
 @pytest.mark.parametrize(
     ("script", "said"),
-    [([say("ready", usage=False)], "worst case"), (["ready", call("message_user"), "done"], "malformed")],
+    [
+        ([say("ready", usage=False)], "worst case"),
+        (["ready", call("message_user"), "done"], "malformed"),
+        (["ready", call("message_user", text="ping").but(cut_off=True), "done"], "was cut off"),
+        (["ready", say("I will", cut_off=True)], "was cut off"),
+    ],
 )
-def test_a_reply_without_usage_or_a_malformed_call_is_named(app, provider, script, said):
+def test_a_reply_without_usage_or_a_malformed_or_cut_off_call_is_named(app, provider, script, said):
     provider.script = script
     assert said in app.test_model().checks[-1].problem
 
