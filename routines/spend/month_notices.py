@@ -45,25 +45,27 @@ def _others_paid(session: Session, held: list[str]) -> dict[str, Money]:
     return {name: cost or 0 for name, cost in rows if name not in held}
 
 
-def _actions(limit: MonthLimit) -> tuple[Action, ...]:
+def _actions(limit: MonthLimit, *, kept_paused: bool) -> tuple[Action, ...]:
     if limit.routine:
         return (Action("Raise its monthly_limit", "edit", limit.routine),)
     amount = round_text(suggested_limit(limit))[1:].replace(",", "")
     keep = Action(
         "Keep paused" if limit.closed else "Pause them all", "spending keep-paused", pause=limit.pause_id
     )
-    return Action("Raise the limit", RAISE, amount, pause=limit.pause_id), keep
+    more = Action("Raise the limit", RAISE, amount, pause=limit.pause_id)
+    return (more,) if kept_paused else (more, keep)
 
 
 def held_notice(session: Session, limit: MonthLimit, *also_held: str) -> Notice:
     """Say who the limit holds, who goes on, and what the person can do."""
     amount, again = round_text(limit.amount), day_text(limit.month.end)
     used = f"used {money_text(limit.spent)} of"
+    kept_paused = facts.KEPT_PAUSED.get(session) == limit.month.name
     if limit.routine:
         text = f"Paused: {limit.routine} has {used} its own {amount} limit this month."
         text += f" It starts again {f'on {again}' if limit.amount else 'when you raise it'}."
     elif limit.closed:
-        why = ", as you chose" if facts.KEPT_PAUSED.get(session) == limit.month.name else ""
+        why = ", as you chose" if kept_paused else ""
         text = f"Paused{why}: routines have {used} this month's {amount} limit."
         text += f" They start again {f'on {again}' if limit.amount else 'when you raise it'}."
         text += " Free routines, and those on a plan, go on."
@@ -78,7 +80,7 @@ def held_notice(session: Session, limit: MonthLimit, *also_held: str) -> Notice:
             text += f" {listed(others)} {goes} runs fit."
     if limit.kept_back:
         text += f" {money_text(limit.kept_back)} is kept back for server errors that may have been billed."
-    return Notice(text, _actions(limit))
+    return Notice(text, _actions(limit, kept_paused=kept_paused))
 
 
 def tell_held(session: Session, settings: Settings, limit: MonthLimit, routine: str) -> Notice:

@@ -44,7 +44,7 @@ def test_while_a_cheap_routine_goes_on_no_text_says_that_routines_are_paused(app
 
 def test_after_keep_paused_nothing_paid_runs_unattended_until_the_limit_is_raised(app, provider, phone, day):
     day(9)
-    assert keep_paused(app, app.spending().pause_id).paused
+    assert keep_paused(app, app.spending().pause_id).paused and "keep-paused" not in app.spending().message
     billed, told, limit = provider.billed, len(phone()), app.spending().limit_usd
     for no_higher in (limit, limit - 0.01):
         assert app.set_spending(no_higher).kept_paused
