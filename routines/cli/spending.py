@@ -84,12 +84,22 @@ def _print_month(now: Spending) -> None:
 
 
 def _print_routines(now: Spending) -> None:
-    shares = [(routine.name, routine.spent_usd) for routine in now.routines]
+    shares = [(each.name, each.spent_usd, each.estimated_usd) for each in now.routines]
     if len(rest := shares[MOST_SHOWN:]) > 1:
-        shares[MOST_SHOWN:] = [(f"{len(rest):,} others", sum(spent for _, spent in rest))]
-    whole = sum(spent for _, spent in shares)
+        shares[MOST_SHOWN:] = [
+            (f"{len(rest):,} others", sum(each[1] for each in rest), sum(each[2] for each in rest))
+        ]
+    whole = sum(spent for _, spent, _ in shares)
     table(
-        [(f"  {name}", money(spent), dim(f"{spent / whole:.0%}")) for name, spent in shares],
+        [
+            (
+                f"  {name}",
+                money(spent),
+                dim(f"{spent / whole:.0%}"),
+                dim(f"{money(unsure)} estimated" if unsure else ""),
+            )
+            for name, spent, unsure in shares
+        ],
         right=[1, 2],
     )
 

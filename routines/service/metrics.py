@@ -13,7 +13,7 @@ from routines.core.money import to_dollars
 from routines.core.outcome import UNDER_WAY, Hold, State
 from routines.service.base import Service
 from routines.service.spending import spending
-from routines.spend.ledger import ALL
+from routines.spend.ledger import ALL, estimated
 from routines.store import facts
 from routines.store import runs as stored_runs
 from routines.store.tables import OutboxRow, RoutineRow, RunRow, TotalRow
@@ -49,6 +49,7 @@ def _by(label: str, name: str, help: str, values: Mapping[str, float]) -> Gauge:
 def _money(session: Session) -> Iterator[Gauge]:
     month = spending(session, most_routines=0)
     yield _one("spent_usd", "Spent this month", month.spent_usd)
+    yield _one("estimated_usd", "The part of that whose real cost is unknown", month.estimated_usd)
     yield _one("reserved_usd", "Held for requests that are out", month.reserved_usd)
     yield _one("limit_usd", "The monthly limit", inf if month.limit_usd is None else month.limit_usd)
     yield _one("forecast_usd", "What this month would come to with no limit", month.forecast_usd)
@@ -56,6 +57,8 @@ def _money(session: Session) -> Iterator[Gauge]:
     totals = session.connection().execute(_SPENT, {"month": month.month})
     spent = {name: to_dollars(amount) for name, amount in totals.all()}
     yield _by("routine", "routine_spent_usd", "Spent this month", spent)
+    unsure = {str(name): to_dollars(amount) for name, amount in estimated(session, month.month).items()}
+    yield _by("routine", "routine_estimated_usd", "The part of that whose real cost is unknown", unsure)
     used: dict[tuple[str, ...], float] = {
         (plan.program, each.name): each.percent for plan in month.plans for each in plan.windows
     }

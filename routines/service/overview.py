@@ -22,7 +22,7 @@ from routines.service.queries import matching, view_routines
 from routines.service.run_limits import Allowed, raised_limit
 from routines.service.views import LogView, RoutineView, RunView, run_views
 from routines.store.runs import HELD, OWN, checkpoint_of, routine_row
-from routines.store.tables import ESTIMATED, LedgerRow, RoutineRow, RunRow
+from routines.store.tables import RoutineRow, RunRow
 
 EXCERPT = 400  # characters: two lines of a card, once the Markdown is taken out
 LONGEST_SECRET = 2_000  # read beyond an excerpt, as a secret that is cut in two would not be found
@@ -78,12 +78,6 @@ class AllPaused(View):
 def standing(service: Service) -> spending.Standing:
     with service.store.read() as session:
         return spending.standing(session)
-
-
-def with_estimates(service: Service, month: str) -> set[str]:
-    """Return the routines whose spending in that month includes an estimate."""
-    with service.store.read() as session:
-        return set(session.exec(select(LedgerRow.routine).where(ESTIMATED, LedgerRow.month == month)))
 
 
 def all_paused(service: Service) -> AllPaused:

@@ -23,6 +23,7 @@ from routines.store.tables import TotalRow
 class RoutineSpending(View):
     name: str
     spent_usd: float
+    estimated_usd: float
 
 
 class WindowView(View):
@@ -105,11 +106,15 @@ def spending(session: Session, most_routines: int | None = None) -> Spending:
     dearest = session.exec(
         by_routine.order_by(col(TotalRow.spent).desc(), TotalRow.routine).limit(most_routines)
     )
+    unsure = ledger.estimated(session, month.name)
     return Spending(
         **dict(standing(session)),
         forecast_usd=to_dollars(ledger.spent(session, month.name) + still_to_come(session, month)),
         plan_room_percent=kept,
-        routines=tuple(RoutineSpending(name=name, spent_usd=to_dollars(amount)) for name, amount in dearest),
+        routines=tuple(
+            RoutineSpending(name=name, spent_usd=to_dollars(amount), estimated_usd=to_dollars(unsure[name]))
+            for name, amount in dearest
+        ),
         plans=tuple(
             _plan_view(name, last, kept, month) for name, last in sorted(plan_guard.readings(session).items())
         ),

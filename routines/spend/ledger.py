@@ -96,14 +96,15 @@ def spent_by_routine(session: Session, month: str) -> dict[str, Money]:
 
 
 def estimated(session: Session, month: str | None = None, runs: Sequence[str] = ()) -> Counter[str | None]:
-    """Return, by run, the estimates that no reply has corrected: of one month, or of those runs."""
+    """Return the estimates that no reply has corrected: one month's by routine, or those runs' by run."""
+    whose = col(LedgerRow.routine) if month else col(LedgerRow.run_id)
     final = aliased(LedgerRow)
     corrected = exists().where(
         col(final.request) == LedgerRow.request, col(final.final), ~col(LedgerRow.final)
     )
-    sums = select(LedgerRow.run_id, func.sum(LedgerRow.amount)).where(ESTIMATED, ~corrected)
+    sums = select(whose, func.sum(LedgerRow.amount)).where(ESTIMATED, ~corrected)
     sums = sums.where(LedgerRow.month == month if month else col(LedgerRow.run_id).in_(runs))
-    return Counter({run: int(amount) for run, amount in session.exec(sums.group_by(col(LedgerRow.run_id)))})
+    return Counter({key: int(amount) for key, amount in session.exec(sums.group_by(whose))})
 
 
 def reservations(session: Session) -> list[Any]:

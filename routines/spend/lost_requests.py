@@ -24,13 +24,15 @@ LONGEST_PAUSE = timedelta(hours=12)  # a lost probe is counted too, so probes mu
 # Between full requests that fail after a good probe: at most ten such estimates in a month.
 FIRST_FULL_PAUSE = timedelta(minutes=10)
 LONGEST_FULL_PAUSE = timedelta(days=7)
+USUAL_OUTAGE = timedelta(hours=6)
+OUTAGE_SHARE = 1 / 8  # of an outage's time beyond that, between probes that the month can ill afford
 
 _NAMED = col(ProviderRow.name) == bindparam("provider")
 _FAILING = or_(col(ProviderRow.lost) > 0, col(ProviderRow.failed_rounds) > 0)
 _STATE = select(
     ProviderRow.lost, ProviderRow.lost_at, ProviderRow.failed_rounds, ProviderRow.failed_at
 ).where(_NAMED)
-_PROBE_ANSWERED = update(ProviderRow).where(_NAMED, _FAILING).values(lost=0)
+_PROBE_ANSWERED = update(ProviderRow).where(_NAMED, _FAILING).values(lost=0, lost_at=None)
 _ANSWERED = _PROBE_ANSWERED.values(failed_rounds=0)
 
 
@@ -59,6 +61,11 @@ def failed_round(session: Session, model: str) -> None:
         row.failed_rounds, row.failed_at = 1, clock.now()
 
 
+def dear_probe_failed(session: Session, model: str) -> None:
+    """Slow the probes as the outage goes on, or what they keep back would use up a small month."""
+    provider_row(session, model).lost_at = clock.now()
+
+
 def answered(session: Session, model: str, *, probe: bool) -> None:
     session.connection().execute(_PROBE_ANSWERED if probe else _ANSWERED, {"provider": split_model(model)[0]})
 
@@ -73,6 +80,8 @@ def next_probe(session: Session, model: str) -> datetime | None:
     if state and state.failed_rounds and state.failed_at:
         pause = FIRST_FULL_PAUSE * int(4 ** min(state.failed_rounds - 2, 10))
         times.append(_after(state.failed_at, min(pause, LONGEST_FULL_PAUSE)))
+        if state.lost_at and (beyond := state.lost_at - state.failed_at - USUAL_OUTAGE) > timedelta(0):
+            times.append(_after(state.lost_at, min(beyond * OUTAGE_SHARE, LONGEST_PAUSE)))
     return max(times, default=None)
 
 

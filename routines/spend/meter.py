@@ -250,7 +250,11 @@ class Meter:
         def keep(session: Session) -> None:
             server_errors.keep_back(session, entry, amount)
             monthly = self._limits(session, this_month(session))
-            if not overloaded and any(server_errors.is_too_dear(amount, each) for each in monthly):
+            if not any(server_errors.is_too_dear(amount, each) for each in monthly):
+                return
+            if self.probing:
+                lost_requests.dear_probe_failed(session, entry.model)
+            elif not overloaded:
                 lost_requests.failed_round(session, entry.model)
 
         self.probes.erring.add(entry.model)

@@ -8,6 +8,7 @@ from datetime import UTC, datetime, timedelta
 import pytest
 
 from routines.core.providers import BUILT_IN, Provider
+from routines.service.metrics import gauges
 from routines.testing import fail, hang, say
 from tests.support.fixtures import routine
 
@@ -140,6 +141,16 @@ def test_an_outage_that_cost_nothing_leaves_a_small_limit_room_to_run(app, provi
     assert app.spending().spent_usd < 0.01 and app.spending().kept_back_usd < 0.5
 
 
+def test_days_of_probes_leave_a_small_limit_room_to_run(app, provider, daily, time_machine):
+    app.set_spending(1)
+    provider.script = fail(500, headers={"retry-after": "0"})
+    ticks(app, time_machine, 96, minutes=30)
+    assert len(provider.requests) < 50
+    provider.script = "Hello."
+    ticks(app, time_machine, 13, minutes=30)
+    assert "Hello." in [run.output for run in app.history()]
+
+
 @pytest.mark.parametrize("status", [500, 529])
 def test_a_script_that_met_an_outage_goes_again_when_it_is_over(app, provider, time_machine, status):
     time_machine.move_to(START)
@@ -157,7 +168,7 @@ def test_a_script_that_met_an_outage_goes_again_when_it_is_over(app, provider, t
     assert ["Hello." in run.output for run in app.history("job")] == [True]
 
 
-def test_a_lost_request_is_a_step_with_its_estimate(app, provider, monkeypatch):
+def test_a_lost_request_is_a_step_with_its_estimate(app, cli, provider, monkeypatch):
     monkeypatch.setattr("routines.agent.asking.FIRST_WAIT", 0.001)
     provider.script = [hang(delay=0), say("Hello.")]
     app.save("job", routine())
@@ -165,6 +176,10 @@ def test_a_lost_request_is_a_step_with_its_estimate(app, provider, monkeypatch):
     steps = app.log(run.id).steps
     (lost,) = (step for step in steps if "estimate" in step.text)
     assert lost.usd > 0.3 and sum(step.usd or 0 for step in steps) == pytest.approx(run.cost.usd)
+    shown = {gauge.name: list(gauge.values.values()) for gauge in gauges(app)}
+    assert shown["estimated_usd"] == shown["routine_estimated_usd"] == [lost.usd]
+    assert [each.estimated_usd for each in app.spending().routines] == [lost.usd]
+    assert f"${lost.usd:.2f} estimated" in cli("spending").stdout
 
 
 async def test_a_stopped_request_is_a_step_with_its_estimate(bench):

@@ -32,7 +32,6 @@ def spending(request: Request, app: App) -> Response:
         chart=charts.by_day(month.month, app.spending_by_day(drawn), drawn),
         series=charts.SERIES,
         titles=overview.titles(app, names),
-        estimated=overview.with_estimates(app, month.month),
         others=round(month.spent_usd - sum(routine.spent_usd for routine in month.routines), 6),
         rooms=sorted({*OFFERED_ROOMS, month.plan_room_percent or OFFERED_ROOMS[0]}),
     )
