@@ -22,7 +22,7 @@ BACKOFF_SECONDS = (1, 3, 10, 30, 60, 300, 900, 1800)  # most faults are a blink;
 LEASE = timedelta(seconds=ANSWER_SECONDS + 15)  # outlasts one send, and is all that a crash delays
 SUSPECT_AFTER = 4  # tries, after which the fault may be the message's and not the channel's
 MOST_UNANSWERED = 3  # each such try may be one more copy on the phone
-FIRST_COPY_WAIT = timedelta(minutes=5)
+GATEWAY_SECONDS = 60  # after a gateway's timeout, before the message's second copy
 COPY_WAIT = timedelta(hours=12)  # before a later copy, so that a fault of some hours doesn't use them up
 TELL_AFTER = timedelta(hours=1)  # longer than a restart or a tunnel
 GIVE_UP_AFTER = timedelta(days=7)  # outlasts a holiday weekend; by then a briefing is of no use
@@ -33,9 +33,9 @@ _COPY_IS_DUE = "The service's gateway timed out at the last try."
 
 PENDING = col(OutboxRow.state) == "pending"
 _TIMED_OUT = col(OutboxRow.last_error).is_not_distinct_from(GATEWAY_TIMED_OUT) & (
-    col(OutboxRow.unanswered) > 0
+    col(OutboxRow.unanswered) > 1
 )
-"""A message that waits for its next copy. It has a time of its own, where the others share the channel's."""
+"""A message that waits for its last copy. It has a time of its own, where the others share the channel's."""
 _WORKS = (
     update(ChannelRow)
     .where(col(ChannelRow.name) == bindparam("channel"), col(ChannelRow.test_error).is_not(None))
@@ -118,14 +118,13 @@ class ChannelQueue:
         }
         if not sent.error:
             changes |= {"state": "sent", "next_at": None}
-        elif sent.error == GATEWAY_TIMED_OUT and unanswered:
-            changes["next_at"] = clock.now() + (COPY_WAIT if unanswered > 1 else FIRST_COPY_WAIT)
-            if unanswered > 1:
-                _tell_unconfirmed(session, self.settings, self.channel)
+        elif sent.error == GATEWAY_TIMED_OUT and unanswered > 1:
+            changes["next_at"] = clock.now() + COPY_WAIT
+            _tell_unconfirmed(session, self.settings, self.channel)
         _change(session, self.channel, col(OutboxRow.id) == message.id, last_error=sent.error, **changes)
 
     def _wake(self, session: Session, *which: Any) -> None:
-        """Give the messages that wait for their next copy their place in the queue again."""
+        """Give the messages that wait for their last copy their place in the queue again."""
         _change(session, self.channel, _TIMED_OUT, *which, last_error=_COPY_IS_DUE, next_at=clock.now())
 
     def give_back(self, session: Session, message: OutboxRow, sent: Sent | None) -> None:
@@ -165,6 +164,8 @@ class ChannelQueue:
         ):
             _take_back(session, first.subject)  # it is this machine that is offline, so that news was wrong
         wait = BACKOFF_SECONDS[min(first.attempts, len(BACKOFF_SECONDS)) - 1]
+        if first.last_error == GATEWAY_TIMED_OUT:
+            wait = max(wait, GATEWAY_SECONDS)
         _try_at(session, self.channel, clock.now() + timedelta(seconds=wait))
         if first.attempts >= SUSPECT_AFTER:
             _tell_others(session, self.settings, first)

@@ -9,6 +9,7 @@ from collections.abc import Mapping
 
 from sqlmodel import Session, col, delete, select, update
 
+from routines.core import clock
 from routines.core.errors import InputError, NotFound
 from routines.core.notice import Action
 from routines.core.settings import Settings
@@ -117,10 +118,13 @@ def name_chat(settings: Settings, name: str, chat: int) -> None:
 
 
 def record_test(store: Store, errors: Mapping[str, str | None]) -> None:
-    """Keep how each channel's test went, as `send_now` gave it."""
+    """Keep how each channel's test went, as `send_now` gave it. Where it went, what had failed is due."""
     with store.write() as session:
         for name, error in errors.items():
             record_trouble(session, name, error)
+        works = col(OutboxRow.channel).in_(name.lower() for name, error in errors.items() if not error)
+        failed = (col(OutboxRow.state) == "pending", col(OutboxRow.last_error).is_not(None))
+        session.exec(update(OutboxRow).where(works, *failed).values(next_at=clock.now()))
 
 
 def record_trouble(session: Session, name: str, error: str | None) -> bool:

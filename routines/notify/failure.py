@@ -25,6 +25,7 @@ from routines.notify.receipts import (
     GATEWAY_TIMEOUTS,
     MOVED,
     NO_RECEIPT,
+    NOBODY_BEHIND,
     PROBE,
     SILENT,
     has_moved,
@@ -59,10 +60,10 @@ class Failure:
 
     def holds_back(self, address: str, options: dict[str, Any]) -> bool:
         """Say whether a copy must wait, as the server is silent. An outage would use up its few tries."""
-        is_a_copy, self.is_a_copy = self.is_a_copy, False
-        if is_held := is_a_copy and _is_silent(address, options):
+        if self.is_a_copy and _is_silent(address, options):
             self.error = SILENT
-        return is_held
+        self.is_a_copy = False  # one asking does for all of the part's recipients
+        return self.error == SILENT
 
     def note_status(self, status: int) -> None:
         if status in GATEWAY_TIMEOUTS:
@@ -160,7 +161,7 @@ def _probe(asked: str, options: dict[str, Any]) -> str | None:
 
 def _is_silent(address: str, options: dict[str, Any]) -> bool:
     try:
-        return _ask("OPTIONS", address, options).status_code in GATEWAY_TIMEOUTS
+        return _ask("OPTIONS", address, options).status_code in NOBODY_BEHIND
     except requests.RequestException as error:
         return isinstance(error, requests.ReadTimeout)
 

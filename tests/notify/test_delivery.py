@@ -231,12 +231,11 @@ async def test_a_service_that_saves_behind_a_gateway_that_times_out_gets_three_c
 ):
     site.pages["/phone"] = Page("", status)
     queue(store, "a", "b", run_id="r1", channels=["phone"])
-    await rounds(store, traveller, 0.01)
-    assert bodies(site) == ["a", "b"]
     await rounds(store, traveller, 1)
+    assert bodies(site) == ["a", "a", "b", "b"]
     assert (state(store), len(site.pushes("chat"))) == ("pending", 1)
     await rounds(store, traveller, 100)
-    assert (state(store), bodies(site), len(site.pushes("chat"))) == ("sent", ["a", "b"] * 3, 1)
+    assert (state(store), bodies(site), len(site.pushes("chat"))) == ("sent", list("aabbab"), 1)
 
 
 @pytest.mark.parametrize("hours", [0.01, 8])
@@ -254,6 +253,36 @@ async def test_an_outage_in_which_the_server_is_silent_uses_up_no_copies(
     site.asked, site.visits[:] = lambda: 204, []
     await rounds(store, traveller, 0.5)
     assert (state(store), bodies(site)) == ("sent", ["a", "b"])
+
+
+async def test_one_timeout_at_a_gateway_keeps_the_order(store, site, phone, traveller, one_child):
+    site.pages["/phone"] = lambda _: Page("{}", 200 if site.visits[1:] else 504)
+    queue(store, "a", "b", "c")
+    await rounds(store, traveller, 0.02)
+    assert bodies(site) == list("aabc")
+
+
+@pytest.mark.parametrize("status", [502, 504])
+async def test_no_recipient_gets_a_copy_while_the_server_is_down(
+    store, site, monkeypatch, traveller, one_child, status
+):
+    monkeypatch.setenv("ROUTINES_NOTIFY_PHONE", f"ntfy://127.0.0.1:{site.port}/one/two?mode=private")
+    site.pages["/"], site.asked = Page("", 504), lambda: status
+    queue(store, "a")
+    await rounds(store, traveller, 0.1)
+    assert len(site.visits) == 2
+
+
+def test_a_try_by_hand_uses_up_no_copy_and_a_good_test_lets_it_go(app, site, phone, traveller):
+    site.pages["/phone"] = Page("", 504)
+    queue(app.store, "a", run_id="r1")
+    asyncio.run(rounds(app.store, traveller, 1))
+    app.doctor(fix=True)
+    assert (state(app.store), bodies(site)) == ("pending", ["a"] * 3)
+    site.pages["/phone"] = "{}"
+    app.test_channels()
+    app.tick()
+    assert (state(app.store), bodies(site)[-1]) == ("sent", "a")
 
 
 async def test_a_copy_that_waits_goes_as_soon_as_another_message_gets_through(

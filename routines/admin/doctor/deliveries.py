@@ -89,6 +89,8 @@ def _send_again(service: Service, lane: str, failure: str) -> None:
     its = (_UNDELIVERED, col(OutboxRow.channel) == lane)
     with service.store.write() as session:
         session.exec(update(OutboxRow).where(*its).values(state="pending", next_at=clock.now()))
+        on_its_last = (~FOR_A_TARGET, col(OutboxRow.unanswered) > 1)  # a try by hand doesn't use that copy up
+        session.exec(update(OutboxRow).where(*its, *on_its_last).values(unanswered=1))
     wait_for(deliver(service.store, service.settings))
     with service.store.read() as session:
         if session.exec(select(OutboxRow.id).where(*its).limit(1)).first():

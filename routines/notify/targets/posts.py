@@ -72,9 +72,9 @@ class Post:
 
     async def _is_silent(self) -> bool:
         try:
-            return (await self._ask("OPTIONS", self.url)).status_code in receipts.GATEWAY_TIMEOUTS
+            return (await self._ask("OPTIONS", self.url)).status_code in receipts.NOBODY_BEHIND
         except _FAULTS as error:
-            return isinstance(error, TimeoutError)
+            return isinstance(error, TimeoutError | httpx.ConnectError)
 
     async def _probe(self) -> str | None:
         """Return where a request for a page beside this address is redirected."""

@@ -204,8 +204,9 @@ def test_a_slow_server_gets_two_copies_a_day_until_it_answers(app, save, site, l
     assert app.history()[0].delivery == "sent"
 
 
-def test_a_server_that_answers_nothing_gets_no_copy_until_it_is_back(app, save, site, phone, later):
-    site.pages["/in"], site.asked = Page("", 504), lambda: 504
+@pytest.mark.parametrize("status", [502, 504])
+def test_a_server_that_is_down_gets_no_copy_until_it_is_back(app, save, site, phone, later, status):
+    site.pages["/in"], site.asked = Page("", 504), lambda: status
     save({"post": f"{site.url}/in"}, notify="none")
     app.run("job")
     for _ in range(6):
