@@ -55,5 +55,7 @@ def resume_all(*, as_json: bool) -> None:
     for each in resumed:
         if each.state == "completed":
             echo(f"{each.name} came to its end during the pause.")
+        elif each.paused_until:
+            echo(f"{each.name} stays off until {words.time_and_wait(each.paused_until)}.")
         elif each.state != "active" and each.last_run:
             echo(f"{each.name} stays off. {each.last_run.message}")

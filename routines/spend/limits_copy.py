@@ -128,20 +128,20 @@ def _settle(session: Session, store: Store) -> tuple[Path | None, bool]:
     """Hold the database to another that the home has just left, if any, and return that one's copy.
 
     A home that joins one which others are using brings nothing to it, and that is returned too. One that
-    follows its routines here brings what was spent on them since their backup.
+    follows its routines here brings what was spent on them since their backup, and needn't be told.
     """
     after_commit(session, lambda: _settled.add(store))
     if not (left := _left_for_this(session, store)):
         return None, False
     file, copy = left
     in_use = any(session.exec(select(table).limit(1)).first() for table in (LimitRow, LedgerRow))
-    if in_use and not store.limits_copy.exists():
+    if is_new := in_use and not store.limits_copy.exists():
         if facts.MOVED_FROM.get(session) != copy.ledger:
             return file, True
         copy = _with_later(session, copy, facts.MOVED_FROM.written_at(session))
     _tighten(session, copy.limits_no_older(session, copy.limits), copy.times, copy.kept_paused)
     _count(session, _with_others(session, store, copy))
-    return file, False
+    return None if is_new else file, False
 
 
 def _with_others(session: Session, store: Store, left: Copy) -> Copy:

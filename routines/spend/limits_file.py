@@ -84,19 +84,10 @@ def last_used(store: Store, *, elsewhere: bool = False) -> Path | None:
 
 def moved_at(store: Store) -> datetime | None:
     """Return when the home last moved to another database. A restore that nothing has run on is a drill."""
+    copies = filter(None, map(read, _files(store) - {store.limits_copy}))
     return max(
-        (each.restored_at for each in _elsewhere(store) if each.restored_at and each.has_a_scheduler),
-        default=None,
+        (each.restored_at for each in copies if each.restored_at and each.has_a_scheduler), default=None
     )
-
-
-def has_left(store: Store, ledger: str) -> bool:
-    """Say whether the home has used that PostgreSQL ledger at another address."""
-    return bool(ledger) and any(each.ledger == ledger for each in _elsewhere(store))
-
-
-def _elsewhere(store: Store) -> list[Copy]:
-    return list(filter(None, map(read, _files(store) - {store.limits_copy})))
 
 
 def _files(store: Store) -> set[Path]:

@@ -92,7 +92,8 @@ OBJECT_IDS = Fact[str]("object-ids", backed_up=False)
 MOVED_FROM = Fact[str]("moved-from", backed_up=False)
 """The mark of the PostgreSQL ledger whose backup was last restored here."""
 AWAITED = Fact[dict[str, Any]]("awaited", backed_up=False)
-"""After a move: the `machines` still to come, and the Unix time from which each of the `routines` goes on."""
+"""After a move: the `machines` still to come, when the last to come `left` the old database, and from when
+each of the `routines` goes on. Times are Unix times."""
 
 # Only the time of these counts.
 CREATED = Fact[None]("created", backed_up=False)

@@ -105,13 +105,56 @@ def test_a_time_that_nobody_ran_in_the_wait_is_made_up(on, file, time, move):
     assert (runs(on, "a", "new"), runs(on, "b", "new")) == (0, 1)
 
 
-def test_the_person_can_end_the_wait(on, file, time):
+def test_the_wait_is_shown_until_the_person_ends_it_and_loses_no_time(on, file, time):
     [note] = restored(on, file)
-    assert "routines resume --all" in note
+    assert "routines resume --all" in note and restored(on, file) == (note,)
+    time.shift(timedelta(minutes=70))
     with on("a", "new") as app:
+        assert any("each runs twice" in each.problem for each in app.doctor())
         app.resume_all()
-    time.shift(3601)
+        assert not any("each runs twice" in each.problem for each in app.doctor())
     assert runs(on, "a", "new") == 1
+
+
+def test_a_routine_that_is_resumed_alone_comes_with_the_warning(on, file):
+    restored(on, file)
+    with on("a", "new") as app:
+        assert any("each runs twice" in note for note in app.resume("job").notes)
+
+
+def test_a_rehearsal_does_not_spare_the_move_its_wait(on, file, time):
+    restored(on, file)
+    with on("a", "new") as app:
+        cluster.sql(app, "DROP SCHEMA public CASCADE; CREATE SCHEMA public")
+    restored(on, file)
+    time.shift(3601)
+    assert runs(on, "a", "new") == 0
+
+
+def test_time_off_and_the_wait_each_outlast_the_other(on, file, time):
+    restored(on, file)
+    with on("a", "new") as app:
+        app.pause_all(until="2037-03-12")
+    time.move_to("2037-03-14 09:00:01Z")
+    assert runs(on, "a", "new") == 0
+    with on("a", "new") as app:
+        app.pause_all(until="2037-03-20")
+        assert [each.paused_until.day for each in app.resume_all()] == [20]
+
+
+def test_a_one_off_whose_time_came_on_the_old_database_is_not_called_missed(
+    on, file, site, monkeypatch, time
+):
+    monkeypatch.setenv("ROUTINES_NOTIFY_PHONE", site.channel())
+    with on("a", "old") as app:
+        app.save("job", routine("Hello", schedule="2037-03-10T09:00+00:00", model="none"))
+    restored(on, file)
+    time.shift(3700)
+    with on("b", "old") as app:
+        app.tick()
+        os.utime(app.store.limits_copy, (clock.now().timestamp(),) * 2)
+    assert runs(on, "b", "new") == 0
+    assert "should have run there" in site.pushes()[-1]["message"]
 
 
 @pytest.mark.parametrize("until", [None, "2037-03-20"])
@@ -146,7 +189,8 @@ def test_another_spelling_of_the_address_is_no_move(on, urls, time):
     assert runs(on, "a", "new") == 1
 
 
-def test_a_new_home_names_the_old_machines_and_goes_on(on, file, time):
-    [note] = restored(on, file, "c")
+def test_a_new_home_waits_for_all_but_the_machine_that_made_the_backup(on, file, time):
+    wait, maker = restored(on, file, "c")
     time.shift(3601)
-    assert "each runs twice" in note and runs(on, "c", "new") == 1
+    assert "So they wait" in wait and "stop it" in maker
+    assert (runs(on, "c", "new"), runs(on, "b", "new")) == (0, 1)

@@ -24,6 +24,7 @@ from routines.sources.gather import identity
 from routines.spend import limits_copy, totals
 from routines.spend.month import this_month
 from routines.store import facts, schema
+from routines.store.machine import known_name
 from routines.store.routines import routine_of
 from routines.store.tables import FactRow, RoutineRow, RunRow, TotalRow, Words
 
@@ -49,6 +50,7 @@ def backup(service: Service, file: str | Path) -> BackedUp:
     counts: Counter[str] = Counter()
     with service.store.read() as session:
         contents = _Contents(session, settings)
+        contents.header.address, contents.header.machine = service.store.begun.name, known_name(settings)
 
         def counted() -> Iterator[tuple[str, list[Record]]]:
             for table, rows in contents.batches():

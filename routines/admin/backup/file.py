@@ -67,6 +67,10 @@ class Header(BaseModel):
     deliveries: list[Delivery] = []
     ledger: str = ""
     """The mark of the PostgreSQL ledger that it was made of."""
+    address: str = ""
+    """A hash of where that was."""
+    machine: str = ""
+    """The one that made it."""
     schedulers: dict[str, AwareDatetime] = {}
     """By machine: when its scheduler was last seen."""
 

@@ -100,10 +100,9 @@ def restore(
                 with store.write() as session:
                     notes += restore_routines.bring_back(session, service.settings, theirs, left_out)
             notes += outputs.merge_deliveries(store, service.settings, backup)
+            notes += old_database.mind_its_schedulers(store, service.settings, backup)
             with store.read() as session:
-                notes += [*restore_routines.still_paused(session), *lost_pairings(session)]
-            if not salvage:
-                notes += old_database.mind_its_schedulers(store, service.settings, backup)
+                notes += lost_pairings(session)
     _finish(service.store)
     done = {
         "restored": True,
