@@ -7,6 +7,7 @@ before the next one grows.
 """
 
 from datetime import datetime, timedelta
+from typing import Any
 
 from sqlalchemy import bindparam
 from sqlmodel import Session, col, or_, select, update
@@ -63,7 +64,19 @@ def failed_round(session: Session, model: str) -> None:
 
 def dear_probe_failed(session: Session, model: str) -> None:
     """Slow the probes as the outage goes on, or what they keep back would use up a small month."""
-    provider_row(session, model).lost_at = clock.now()
+    row, now = provider_row(session, model), clock.now()
+    due = _slowed(row) or max(filter(None, (row.lost_at, row.failed_at)), default=now)
+    if row.failed_rounds == 1 and now - due > USUAL_OUTAGE:  # nothing has asked meanwhile, so it is a new one
+        row.failed_at = now
+    row.lost_at = now
+
+
+def _slowed(state: Any) -> datetime | None:
+    """Return when a long outage is next probed. Full requests that fail have pauses of their own."""
+    if not (state.failed_rounds == 1 and state.lost_at and state.failed_at):
+        return None
+    beyond = state.lost_at - state.failed_at - USUAL_OUTAGE
+    return _after(state.lost_at, min(beyond * OUTAGE_SHARE, LONGEST_PAUSE)) if beyond > timedelta(0) else None
 
 
 def answered(session: Session, model: str, *, probe: bool) -> None:
@@ -80,8 +93,7 @@ def next_probe(session: Session, model: str) -> datetime | None:
     if state and state.failed_rounds and state.failed_at:
         pause = FIRST_FULL_PAUSE * int(4 ** min(state.failed_rounds - 2, 10))
         times.append(_after(state.failed_at, min(pause, LONGEST_FULL_PAUSE)))
-        if state.lost_at and (beyond := state.lost_at - state.failed_at - USUAL_OUTAGE) > timedelta(0):
-            times.append(_after(state.lost_at, min(beyond * OUTAGE_SHARE, LONGEST_PAUSE)))
+        times += filter(None, [_slowed(state)])
     return max(times, default=None)
 
 

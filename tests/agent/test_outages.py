@@ -151,6 +151,17 @@ def test_days_of_probes_leave_a_small_limit_room_to_run(app, provider, daily, ti
     assert "Hello." in [run.output for run in app.history()]
 
 
+def test_days_with_no_request_are_no_part_of_an_outage(app, provider, daily, time_machine):
+    app.save("job", routine(schedule="mondays at 7"))
+    app.set_spending(1)
+    provider.script = fail(500, headers={"retry-after": "0"})
+    assert app.run("job", anyway=True).status == "failed"
+    ticks(app, time_machine, 1, days=6, minutes=2)
+    provider.script = "Hello."
+    ticks(app, time_machine, 1, minutes=15)
+    assert app.history()[0].output == "Hello."
+
+
 @pytest.mark.parametrize("status", [500, 529])
 def test_a_script_that_met_an_outage_goes_again_when_it_is_over(app, provider, time_machine, status):
     time_machine.move_to(START)
