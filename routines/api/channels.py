@@ -44,8 +44,7 @@ class ChannelMethods(Service):
 
     def test_channels(self, names: list[str] | None = None) -> dict[str, str | None]:
         """Send each a message now. Return what went wrong, or `None`, by name."""
-        from routines.notify.channels import record_test
-        from routines.notify.delivery import send_now
+        from routines.notify.delivery import record_test, send_now
 
         errors = wait_for(send_now(self.settings, "A test from routines", "This channel works.", names))
         with contextlib.suppress(StoreError):  # a channel can be tested while the database is out of order

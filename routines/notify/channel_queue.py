@@ -15,6 +15,7 @@ from routines.notify import quiet
 from routines.notify.channels import channel_names, record_trouble
 from routines.notify.courier import ANSWER_SECONDS, GATEWAY_TIMED_OUT, Sent
 from routines.notify.outbox import enqueue, tell_once, trouble_key, withdraw
+from routines.notify.receipts import SILENT
 from routines.store import facts, leases
 from routines.store.tables import ChannelRow, OutboxRow, RunRow
 
@@ -72,7 +73,9 @@ class ChannelQueue:
 
     def begin(self, session: Session) -> OutboxRow | None:
         """Take the channel and return its first message, if one is due and no other process is sending."""
-        self._wake(session, col(OutboxRow.next_at) <= clock.now())
+        _change(
+            session, self.channel, _TIMED_OUT, col(OutboxRow.next_at) <= clock.now(), last_error=_COPY_IS_DUE
+        )
         if not self._renew(session):
             _try_at(session, self.channel, clock.now() + LEASE)  # its holder goes on until none waits
             return None
@@ -89,11 +92,13 @@ class ChannelQueue:
         """Record how a message went, and return the next."""
         went_on = sent.parts > message.parts_sent and not sent.unanswered
         message.attempts = 0 if sent.error and went_on else message.attempts + 1
-        self._record(session, message, sent)
-        error = None if went_on else sent.error  # after progress the rest is tried at once
+        parts = self._record(session, message, sent)
+        error = (
+            None if went_on or parts > sent.parts else sent.error
+        )  # after progress the rest is tried at once
         if went_on and not sent.error:
             session.connection().execute(_WORKS, {"channel": self.channel})
-            self._wake(session)
+            let_copies_go(session, self.channel)
         if not self._renew(session):
             return None
         self._in_a_row = self._in_a_row + 1 if error else 0
@@ -104,7 +109,8 @@ class ChannelQueue:
                 return self._end(session)
         return self._take(session)
 
-    def _record(self, session: Session, message: OutboxRow, sent: Sent) -> None:
+    def _record(self, session: Session, message: OutboxRow, sent: Sent) -> int:
+        """Save a try, and return how many of the message's parts are done with."""
         parts = sent.parts
         unanswered = sent.unanswered + (message.unanswered if parts == message.parts_sent else 0)
         if unanswered >= MOST_UNANSWERED:  # the service most likely has that part, so go on with the next
@@ -122,10 +128,7 @@ class ChannelQueue:
             changes["next_at"] = clock.now() + COPY_WAIT
             _tell_unconfirmed(session, self.settings, self.channel)
         _change(session, self.channel, col(OutboxRow.id) == message.id, last_error=sent.error, **changes)
-
-    def _wake(self, session: Session, *which: Any) -> None:
-        """Give the messages that wait for their last copy their place in the queue again."""
-        _change(session, self.channel, _TIMED_OUT, *which, last_error=_COPY_IS_DUE, next_at=clock.now())
+        return parts
 
     def give_back(self, session: Session, message: OutboxRow, sent: Sent | None) -> None:
         """End the turn of a process that is told to stop, so that the next needn't wait for the lease."""
@@ -172,6 +175,12 @@ class ChannelQueue:
         if first.attempts >= len(BACKOFF_SECONDS):  # a week asleep is not a week of trying
             _give_up(session, self.channel, first.last_error)
         return None
+
+
+def let_copies_go(session: Session, channel: str) -> None:
+    """Have the copies that are held back for a channel or target go now, whatever a probe would say."""
+    is_held = _TIMED_OUT | col(OutboxRow.last_error).in_((SILENT, _COPY_IS_DUE))
+    _change(session, channel, is_held, last_error=None, next_at=clock.now())
 
 
 def leave_to_others(session: Session, settings: Settings, channel: str) -> None:

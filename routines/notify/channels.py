@@ -5,11 +5,9 @@ That way a machine without the URL still queues messages for one that has it.
 
 import os
 import re
-from collections.abc import Mapping
 
 from sqlmodel import Session, col, delete, select, update
 
-from routines.core import clock
 from routines.core.errors import InputError, NotFound
 from routines.core.notice import Action
 from routines.core.settings import Settings
@@ -115,16 +113,6 @@ def name_chat(settings: Settings, name: str, chat: int) -> None:
     url = (settings.env(variable(name)) or "").strip()
     if not os.environ.get(variable(name)) and (bare := _NO_CHAT.fullmatch(url)):
         settings.set_env(variable(name), f"{bare[1]}/{chat}{bare[2] or ''}")
-
-
-def record_test(store: Store, errors: Mapping[str, str | None]) -> None:
-    """Keep how each channel's test went, as `send_now` gave it. Where it went, what had failed is due."""
-    with store.write() as session:
-        for name, error in errors.items():
-            record_trouble(session, name, error)
-        works = col(OutboxRow.channel).in_(name.lower() for name, error in errors.items() if not error)
-        failed = (col(OutboxRow.state) == "pending", col(OutboxRow.last_error).is_not(None))
-        session.exec(update(OutboxRow).where(works, *failed).values(next_at=clock.now()))
 
 
 def record_trouble(session: Session, name: str, error: str | None) -> bool:

@@ -1,7 +1,7 @@
 """Sends what waits in the outbox: channels and targets side by side, and each one's messages in order."""
 
 import asyncio
-from collections.abc import Container, Sequence
+from collections.abc import Container, Mapping, Sequence
 
 from sqlalchemy import bindparam
 from sqlmodel import col, func, or_, select
@@ -9,8 +9,8 @@ from sqlmodel import col, func, or_, select
 from routines.core import clock
 from routines.core.settings import Settings
 from routines.notify import quiet
-from routines.notify.channel_queue import NO_URL, PENDING, ChannelQueue, leave_to_others
-from routines.notify.channels import channel_urls, name_of, variable
+from routines.notify.channel_queue import NO_URL, PENDING, ChannelQueue, leave_to_others, let_copies_go
+from routines.notify.channels import channel_urls, name_of, record_trouble, variable
 from routines.notify.courier import Courier, Sent
 from routines.notify.outbox import tidy
 from routines.notify.targets.queue import FOR_A_TARGET, due_lanes
@@ -98,7 +98,7 @@ async def _drain(store: Store, courier: Courier, queue: ChannelQueue, url: str) 
                 body,
                 skip=message.parts_sent,
                 extras=extras,
-                is_a_copy=bool(message.unanswered),
+                is_a_copy=bool(message.unanswered and message.last_error),
             )
         except asyncio.CancelledError:
             with store.write() as session:
@@ -129,6 +129,15 @@ async def send_once(
 
     async with Courier(settings) as courier:
         return dict(zip(names, await asyncio.gather(*map(send, names)), strict=True))
+
+
+def record_test(store: Store, errors: Mapping[str, str | None]) -> None:
+    """Keep how each channel's test went, as `send_now` gave it."""
+    with store.write() as session:
+        for name, error in errors.items():
+            record_trouble(session, name, error)
+            if not error:
+                let_copies_go(session, name.lower())
 
 
 async def send_now(

@@ -285,6 +285,24 @@ def test_a_try_by_hand_uses_up_no_copy_and_a_good_test_lets_it_go(app, site, pho
     assert (state(app.store), bodies(site)[-1]) == ("sent", "a")
 
 
+async def test_a_server_that_fails_every_probe_gets_its_copy_once_it_takes_another_message(
+    store, site, phone, traveller, one_child
+):
+    site.pages["/phone"], site.asked = lambda _: Page("{}", 200 if site.visits[1:] else 504), lambda: 502
+    queue(store, "a", "b", run_id="r1")
+    await rounds(store, traveller, 0.2)
+    assert (state(store), bodies(site)) == ("sent", list("aba"))
+
+
+async def test_no_further_try_is_promised_for_a_message_that_has_had_its_copies(
+    store, site, phone, chat, traveller, one_child
+):
+    site.pages["/phone"] = lambda _: Page("", 504 if site.visits[1:] else 503)
+    queue(store, "a", channels=["phone"])
+    await rounds(store, traveller, 14)
+    assert ["may not have arrived" in body for body in bodies(site, "chat")] == [True]
+
+
 async def test_a_copy_that_waits_goes_as_soon_as_another_message_gets_through(
     store, site, phone, traveller, one_child
 ):
@@ -327,7 +345,7 @@ async def test_a_failed_test_is_kept_until_a_message_gets_through(store, site, p
             return session.exec(select(ChannelRow.test_error)).all()
 
     site.pages["/phone"] = Page("gone", 404)
-    channels.record_test(store, await send_now(Settings(), "A test", "Hello"))
+    delivery.record_test(store, await send_now(Settings(), "A test", "Hello"))
     assert "404" in errors()[0] and channels.describe_channels(store, Settings()) == [("phone", "JSON")]
     site.pages["/phone"] = "{}"
     queue(store, "Hello")

@@ -11,7 +11,7 @@ from routines.admin.doctor.diagnosis import Diagnosis, found
 from routines.core import clock
 from routines.core.errors import InputError
 from routines.core.notice import Action
-from routines.notify.channel_queue import UNCONFIRMED
+from routines.notify.channel_queue import UNCONFIRMED, let_copies_go
 from routines.notify.channels import by_variable, channel_urls
 from routines.notify.targets.queue import FOR_A_TARGET, remedies, routine_for
 from routines.notify.two_way.hearing import unheard
@@ -89,6 +89,7 @@ def _send_again(service: Service, lane: str, failure: str) -> None:
     its = (_UNDELIVERED, col(OutboxRow.channel) == lane)
     with service.store.write() as session:
         session.exec(update(OutboxRow).where(*its).values(state="pending", next_at=clock.now()))
+        let_copies_go(session, lane)
         on_its_last = (~FOR_A_TARGET, col(OutboxRow.unanswered) > 1)  # a try by hand doesn't use that copy up
         session.exec(update(OutboxRow).where(*its, *on_its_last).values(unanswered=1))
     wait_for(deliver(service.store, service.settings))

@@ -23,6 +23,7 @@ from routines.notify.channel_queue import (
     MOST_UNANSWERED,
     PENDING,
     SUSPECT_AFTER,
+    let_copies_go,
 )
 from routines.notify.outbox import tell_once
 from routines.notify.targets.files import Mark
@@ -205,6 +206,7 @@ def keep_mark(row: OutboxRow, mark: Mark) -> None:
 def went(session: Session, row: OutboxRow) -> None:
     """Close a row that was delivered, and forget its target's trouble."""
     _close(row, "sent")
+    let_copies_go(session, row.channel)
     for stage in ("late", "lost"):
         facts.TOLD.of(f"{stage}:{row.channel}").forget(session)
     if ours := Parcel.of(row).mark:  # another's try at the same text must not take this copy for its own

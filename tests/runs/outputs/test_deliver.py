@@ -217,6 +217,16 @@ def test_a_server_that_is_down_gets_no_copy_until_it_is_back(app, save, site, ph
     assert (len(posts(site)), app.history()[0].delivery) == (2, "sent")
 
 
+def test_a_server_that_fails_every_probe_gets_its_copy_once_it_takes_another_result(app, save, site, later):
+    site.pages["/in"], site.asked = lambda _: Page("", 200 if site.visits[1:] else 504), lambda: 502
+    for text in "12":
+        save({"post": f"{site.url}/in"}, text=text, notify="none")
+        app.run("job")
+    for _ in range(4):
+        later(minutes=5)
+    assert posts(site) == list("121")
+
+
 @pytest.mark.parametrize("location", ["https://[your-domain]/login", "mailto:a@b", "http://xn--/"])
 def test_a_redirect_to_no_address_is_an_ordinary_failure(app, save, site, location):
     odd = {"location": location}
