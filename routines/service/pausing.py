@@ -12,7 +12,7 @@ from routines.core.notice import Action, Notice
 from routines.core.outcome import UNDER_WAY
 from routines.definition.time_off import pause_end
 from routines.runs.record import stand_down
-from routines.scheduling.other_schedulers import outlast_pause, stop_waiting
+from routines.scheduling import move_wait
 from routines.scheduling.time_off import BY_ALL, end_pause, pause_together
 from routines.service import validation
 from routines.service.base import Service, find_routine, only_a_person
@@ -51,7 +51,8 @@ def pause_all(service: Service, until: When = None) -> list[RoutineView]:
     end = None if until is None else pause_end(until, ZoneInfo(clock.local_zone()))
     with service.store.write() as session:
         notes = {row.name: tuple(_falls_inside(row)) for row in pause_together(session, end)}
-        outlast_pause(session, end)
+        if notes and (still_waits := move_wait.outlast_pause(session, end)):
+            notes[min(notes)] += (str(still_waits),)
         under_way = select(RunRow.id).where(
             OWN,
             col(RunRow.status).in_(UNDER_WAY),
@@ -69,21 +70,18 @@ def pause_all(service: Service, until: When = None) -> list[RoutineView]:
 def resume_all(service: Service) -> list[RoutineView]:
     """Turn on what `pause_all` turned off, and return them. One with a pause of its own keeps it.
 
-    Where routines wait for another machine after a move, it ends only that wait, and returns those.
+    Where routines wait for another machine after a move, it ends that wait, and returns those too.
     """
     only_a_person()
     with service.store.write() as session:
-        now, names = clock.now(), set()
-        in_time_off = [row.name for row in stop_waiting(session) if row.resume_at and row.resume_at > now]
-        for row in session.exec(
-            select(RoutineRow).where(BY_ALL, col(RoutineRow.name).not_in(in_time_off))
-        ).all():
+        now, names = clock.now(), move_wait.end(session, service.settings)
+        for row in session.exec(select(RoutineRow).where(BY_ALL, col(RoutineRow.name).not_in(names))).all():
             if row.own_resume_at and row.own_resume_at > now:
                 row.paused_by, row.resume_at, row.own_resume_at = None, row.own_resume_at, None
             else:
                 end_pause(session, service.settings, row, min(row.resume_at or now, now))
                 names.add(row.name)
-        return _views(service, session, names.union(in_time_off))
+        return _views(service, session, names)
 
 
 def _views(service: Service, session: Session, names: set[str]) -> list[RoutineView]:

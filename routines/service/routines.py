@@ -19,7 +19,7 @@ from routines.definition.names import check_name
 from routines.notify.channels import channel_names
 from routines.runs import lifecycle
 from routines.runs.record import lift_holds, stand_down
-from routines.scheduling import other_schedulers
+from routines.scheduling import move_wait
 from routines.scheduling.time_off import PASSED_OVER, leave_pause
 from routines.service import validation, windows
 from routines.service.base import Service, find_routine, only_a_person, wait_for
@@ -29,7 +29,6 @@ from routines.service.unreadable import unreadable_addresses
 from routines.service.views import RoutineView
 from routines.sources.base import mark_of
 from routines.spend.forecast import refresh_forecast
-from routines.store import facts
 from routines.store.database import IN_A_QUERY
 from routines.store.needs import needs_to_keep
 from routines.store.routines import as_written, routine_of
@@ -332,8 +331,8 @@ def resume(service: Service, name: str, shown: str | None = None) -> StoredRouti
         if row.text != seen.text or shown not in (None, row.text):
             raise Outdated(f"{row.name} was changed just now.", Action("Look at it again", "show", row.name))
         before = _version(row)
-        if awaited := facts.AWAITED.get(session):
-            notes.append(other_schedulers.warning(awaited["machines"]))
+        if machines := move_wait.awaited(session):
+            notes.append(move_wait.warning(machines))
         if row.state == "completed":
             row.anchor = clock.now()  # "in 20 minutes" goes again
         if row.state != "active":

@@ -91,9 +91,8 @@ OBJECT_IDS = Fact[str]("object-ids", backed_up=False)
 """What PostgreSQL called this database and its table of facts when a scheduler last looked."""
 MOVED_FROM = Fact[str]("moved-from", backed_up=False)
 """The mark of the PostgreSQL ledger whose backup was last restored here."""
-AWAITED = Fact[dict[str, Any]]("awaited", backed_up=False)
-"""After a move: the `machines` still to come, when the last to come `left` the old database, and from when
-each of the `routines` goes on. Times are Unix times."""
+MOVE_WAIT = Fact[dict[str, Any]]("move-wait", backed_up=False)
+"""After a move: the machines that routines wait for, and how those go on."""
 
 # Only the time of these counts.
 CREATED = Fact[None]("created", backed_up=False)

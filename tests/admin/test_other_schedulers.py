@@ -95,6 +95,7 @@ def test_they_wait_for_a_machine_that_is_still_on_the_old_database(on, file, sit
         assert (len(app.history()), spent(app)) == (0, 3)
     time.shift(timedelta(days=1))
     assert (runs(on, "a", "new"), runs(on, "b", "new")) == (1, 1)
+    assert "job fell due on the old database" in str(site.pushes())
     assert titles(site) == ["Your routines wait for another machine", "Your routines go on"]
 
 
@@ -122,6 +123,27 @@ def test_a_routine_that_is_resumed_alone_comes_with_the_warning(on, file):
         assert any("each runs twice" in note for note in app.resume("job").notes)
 
 
+def test_a_routine_that_a_second_backup_brings_waits_too(on, file):
+    restored(on, file)
+    with on("b", "old") as app:
+        app.save("more", routine("Hello", schedule="hourly", model="none"))
+        app.backup(file)
+    with on("a", "new") as app:
+        app.restore(file, agree=True)
+        assert {each.state for each in app.list()} == {"paused"}
+
+
+def test_a_meeting_whose_reminder_fell_in_the_wait_still_gets_it(on, file, time, tmp_path):
+    event = "BEGIN:VEVENT\nUID:1\nSUMMARY:Talk\nDTSTART:20370310T093000Z\nEND:VEVENT"
+    (calendar := tmp_path / "c.ics").write_text(f"BEGIN:VCALENDAR\n{event}\nEND:VCALENDAR")
+    with on("a", "old") as app:
+        app.save("prep", routine("Hello", when={"calendar": str(calendar), "before": "1h"}, model="none"))
+        app.tick()
+    restored(on, file)
+    time.shift(timedelta(minutes=42))
+    assert (runs(on, "a", "new"), runs(on, "b", "new")) == (0, 1)
+
+
 def test_a_rehearsal_does_not_spare_the_move_its_wait(on, file, time):
     restored(on, file)
     with on("a", "new") as app:
@@ -134,7 +156,7 @@ def test_a_rehearsal_does_not_spare_the_move_its_wait(on, file, time):
 def test_time_off_and_the_wait_each_outlast_the_other(on, file, time):
     restored(on, file)
     with on("a", "new") as app:
-        app.pause_all(until="2037-03-12")
+        assert "So they wait" in app.pause_all(until="2037-03-12")[0].notes[0]
     time.move_to("2037-03-14 09:00:01Z")
     assert runs(on, "a", "new") == 0
     with on("a", "new") as app:
@@ -192,5 +214,5 @@ def test_another_spelling_of_the_address_is_no_move(on, urls, time):
 def test_a_new_home_waits_for_all_but_the_machine_that_made_the_backup(on, file, time):
     wait, maker = restored(on, file, "c")
     time.shift(3601)
-    assert "So they wait" in wait and "stop it" in maker
+    assert "So they wait" in wait and "see that none runs" in maker
     assert (runs(on, "c", "new"), runs(on, "b", "new")) == (0, 1)

@@ -21,7 +21,7 @@ from routines.core.providers import LIGHT, NO_MODEL
 from routines.core.settings import Settings
 from routines.engines.choice import light_model
 from routines.notify.channels import channel_names
-from routines.scheduling import other_schedulers
+from routines.scheduling import move_wait
 from routines.service.base import Service
 from routines.service.validation import left_off, missing_channels
 from routines.store.runs import OWN
@@ -46,7 +46,7 @@ def of_routines(service: Service) -> list[Diagnosis]:
 def _left_off(service: Service) -> Iterator[Diagnosis]:
     with service.store.read() as session:
         names = session.exec(select(RoutineRow.name).where(RoutineRow.paused_by == "restore")).all()
-        after_a_move = other_schedulers.waiting(session)
+        after_a_move = move_wait.notice(session)
     if after_a_move:
         yield Diagnosis("routine", after_a_move)
     for name in sorted(names):

@@ -6,13 +6,11 @@ from routines.admin.backup.file import Backup
 from routines.admin.restore.routines import still_paused
 from routines.core.notice import Action, Notice
 from routines.core.settings import Settings
-from routines.scheduling import other_schedulers
+from routines.scheduling import move_wait, other_schedulers
 from routines.store import facts, schema
 from routines.store.database import Store
 from routines.store.machine import known_name
 from routines.store.tables import RoutineRow
-
-_STOP = Notice("", (Action("If they have moved here for good, stop it or give it this database's address."),))
 
 
 def mind_its_schedulers(store: Store, settings: Settings, backup: Backup) -> list[Notice]:
@@ -20,18 +18,18 @@ def mind_its_schedulers(store: Store, settings: Settings, backup: Backup) -> lis
 
     The machine that made the backup is only named: the person has just been at it, or it is lost.
     """
-    header, machines = backup.header, list[str]()
+    header = backup.header
     with store.write() as session:
-        if not header.ledger or (
-            header.ledger != schema.ledger_mark(session) and header.address != store.begun.name
-        ):
-            machines = other_schedulers.not_here(session, header.schedulers, known_name(settings))
-            if header.ledger:
-                facts.MOVED_FROM.put(session, header.ledger)
-                theirs = col(RoutineRow.name).in_(row["name"] for row in backup.rows("routine"))
-                others = [name for name in machines if name != header.machine]
-                other_schedulers.wait_for(session, settings, others, theirs)
-        wait, awaited = other_schedulers.waiting(session), facts.AWAITED.get(session) or {"machines": []}
-        named = [name for name in machines if name not in awaited["machines"]]
-        notes = [wait] if wait else list(still_paused(session))
-    return [*notes, other_schedulers.warning(named) + _STOP] if named else notes
+        is_the_same = header.ledger == schema.ledger_mark(session) or header.address == store.begun.name
+        seen = {} if header.ledger and is_the_same else header.schedulers
+        machines = other_schedulers.not_here(session, seen, known_name(settings))
+        if header.ledger and not is_the_same:
+            facts.MOVED_FROM.put(session, header.ledger)
+            theirs = col(RoutineRow.name).in_(row["name"] for row in backup.rows("routine"))
+            others = [name for name in machines if name != header.machine]
+            move_wait.begin(session, settings, others or move_wait.awaited(session), theirs)
+        notes = [waits] if (waits := move_wait.notice(session)) else list(still_paused(session))
+        if named := [name for name in machines if name not in move_wait.awaited(session)]:
+            stop = Action("If they have moved here for good, see that none runs on the old database.")
+            notes.append(move_wait.warning(named) + Notice("", (stop,)))
+    return notes
