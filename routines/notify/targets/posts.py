@@ -25,6 +25,8 @@ class Post:
     """The target's own, which a probe has too."""
     was_silent: bool
     """At the last try, which the server may yet have taken."""
+    is_up: bool
+    """It has just taken another result, whatever it says to a probe."""
 
     async def send(self, body: str, headers: dict[str, str], seconds: float) -> None:
         """Raise `InputError` unless the server takes it."""
@@ -66,7 +68,7 @@ class Post:
 
     async def _too_slow(self, text: str) -> InputError:
         """Take a server that answers other requests to be slow with this one, and not down."""
-        if not self.was_silent and await self._is_silent():
+        if not (self.was_silent or self.is_up) and await self._is_silent():
             return InputError(receipts.SILENT)
         return MayHaveArrived(text, _ANSWER_AT_ONCE)
 

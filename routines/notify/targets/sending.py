@@ -156,7 +156,8 @@ class _Delivery:
         form = "application/json" if Parcel.of(self.row).is_json else "text/plain; charset=utf-8"
         own = {name.lower(): self._filled(value).strip() for name, value in self.target.headers.items()}
         address, was_silent = self._filled(self.target.to).strip(), self.row.last_error == SILENT
-        post = Post(http.client(self.settings), address, own, was_silent)
+        was_let_go = bool(self.row.attempts and not self.row.last_error)
+        post = Post(http.client(self.settings), address, own, was_silent, is_up=was_let_go)
         await post.send(self.row.body, {"content-type": form, "idempotency-key": self._key}, POST_SECONDS)
 
     async def _pipe(self) -> None:

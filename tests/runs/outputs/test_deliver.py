@@ -227,6 +227,15 @@ def test_a_server_that_fails_every_probe_gets_its_copy_once_it_takes_another_res
     assert posts(site) == list("121")
 
 
+def test_a_slow_result_is_not_sent_again_with_each_later_one(app, save, site, later):
+    site.pages["/in"], site.asked = lambda visit: Page("", 504 if visit.body == b"0" else 200), lambda: 502
+    for number in range(12):
+        save({"post": f"{site.url}/in"}, text=str(number), notify="none")
+        app.run("job")
+        later(minutes=30)
+    assert posts(site).count("0") <= 3 and len(set(posts(site))) == 12
+
+
 @pytest.mark.parametrize("location", ["https://[your-domain]/login", "mailto:a@b", "http://xn--/"])
 def test_a_redirect_to_no_address_is_an_ordinary_failure(app, save, site, location):
     odd = {"location": location}
