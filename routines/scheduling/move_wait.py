@@ -30,13 +30,14 @@ _SUBJECT = "move-wait"
 class _Wait(BaseModel):
     model_config = ConfigDict(defer_build=True)
 
-    since: datetime
     machines: list[str] = []
     """Those that are still to come."""
     left: datetime | None = None
     """When any that has come last used the old database."""
     starts: dict[str, datetime] = {}
-    """By routine: from when it goes on. A time after `since` is the end of the person's own pause."""
+    """By routine: from when its times count."""
+    ends: dict[str, datetime] = {}
+    """By routine: when a pause of the person's own ends."""
 
     def save(self, session: Session) -> None:
         facts.MOVE_WAIT.put(session, self.model_dump(mode="json"))
@@ -79,9 +80,10 @@ def begin(session: Session, settings: Settings, machines: list[str], *which: Col
     would_run = ACTIVE | col(RoutineRow.resume_at).is_not(None)
     if not (machines and (rows := session.exec(select(RoutineRow).where(would_run, *which)).all())):
         return
-    wait = _read(session) or _Wait(since=clock.now())
+    wait, now = _read(session) or _Wait(), clock.now()
     wait.machines = sorted({*wait.machines, *machines})
-    wait.starts |= {row.name: row.resume_at or min(row.next_run or wait.since, wait.since) for row in rows}
+    wait.starts |= {row.name: row.resume_at or min(row.next_run or now, now) for row in rows}
+    wait.ends |= {row.name: row.resume_at for row in rows if row.resume_at}
     wait.save(session)
     pause_together(session, None, would_run, *which)
     if said := notice(session):
@@ -94,7 +96,8 @@ def outlast_pause(session: Session, end: datetime | None) -> Notice | None:
         _forget(session)
         return None
     for row in session.exec(select(RoutineRow).where(BY_ALL)).all():
-        wait.starts[row.name], row.resume_at = row.resume_at or end, None
+        wait.ends[row.name], row.resume_at = row.resume_at or end, None
+        wait.starts.setdefault(row.name, end)
     wait.save(session)
     return Notice(f"The pause lasts until {clock.day_text(end)} at least.") + (notice(session) or Notice(""))
 
@@ -106,15 +109,40 @@ def arrive(session: Session, settings: Settings, machine: str, left: datetime | 
     wait.machines.remove(machine)
     wait.left = max(filter(None, (wait.left, left)), default=None)
     wait.save(session)
-    if wait.machines:
-        return
-    was_unheard, said = withdraw(session, _SUBJECT), Notice(f"{machine} now uses this database too.")
-    if due := [row.name for row in wait.rows(session) if _fell_due_there(session, wait, row)]:
+    if not wait.machines:
+        was_heard_of = not withdraw(session, _SUBJECT)
+        end(session, settings, f"{machine} now uses this database too." if was_heard_of else "")
+
+
+def end(session: Session, settings: Settings, news: str = "") -> set[str]:
+    """Turn the routines on, but for those in a pause of the person's, and name them all."""
+    if not (wait := _read(session)):
+        return set()
+    said, rows = Notice(news), wait.rows(session)
+    if due := [row.name for row in rows if _fell_due_there(session, wait, row)]:
         text = f"{listed(due)} fell due on the old database, and should have run there."
         said += Notice(text, (Action("If you lack a result", "run", "NAME" if due[1:] else due[0]),))
-    end(session, settings)
-    if due or not was_unheard:
-        enqueue(session, settings, "Your routines go on", said)
+    if off := [
+        row.name for row in rows if row.state == "paused" and not _go_on(session, settings, wait, row)
+    ]:
+        said += Notice(f"Your own pause still holds {listed(off)}.")
+    if news or due:
+        enqueue(session, settings, "Your routines wait no longer", said)
+    _forget(session)
+    return {row.name for row in rows}
+
+
+def _go_on(session: Session, settings: Settings, wait: _Wait, row: RoutineRow) -> bool:
+    """Turn a routine on, or leave it to the end of the person's pause, and say whether it was the first."""
+    start, own_end = wait.starts[row.name], wait.ends.get(row.name)
+    row.resume_at = at = max(filter(None, (start, own_end, wait.left)))
+    if own_end and own_end > clock.now():
+        return False
+    may_be_dealt_with = at > start and row.trigger in KINDS and KINDS[row.trigger].events_keep
+    if not (own_end or may_be_dealt_with):
+        row.paused_by = row.resume_at = None  # it was no time off, after which events are passed over
+    end_pause(session, settings, row, min(at, clock.now()))
+    return True
 
 
 def _fell_due_there(session: Session, wait: _Wait, row: RoutineRow) -> bool:
@@ -127,22 +155,6 @@ def _fell_due_there(session: Session, wait: _Wait, row: RoutineRow) -> bool:
                 stand_down(session, row, "completed")
             return True
     return False
-
-
-def end(session: Session, settings: Settings) -> set[str]:
-    """Turn the routines on, but for those in a pause of the person's, and name them all."""
-    if not (wait := _read(session)):
-        return set()
-    for row in (rows := wait.rows(session)):
-        start = wait.starts[row.name]
-        row.resume_at = at = max(start, wait.left or start)
-        may_be_dealt_with = at > wait.since and row.trigger in KINDS and KINDS[row.trigger].events_keep
-        if start <= wait.since and not may_be_dealt_with:
-            row.paused_by = row.resume_at = None  # it was no time off, after which events are passed over
-        if start <= clock.now():
-            end_pause(session, settings, row, min(at, clock.now()))
-    _forget(session)
-    return {row.name for row in rows}
 
 
 def _forget(session: Session) -> None:

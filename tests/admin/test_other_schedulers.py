@@ -96,7 +96,7 @@ def test_they_wait_for_a_machine_that_is_still_on_the_old_database(on, file, sit
     time.shift(timedelta(days=1))
     assert (runs(on, "a", "new"), runs(on, "b", "new")) == (1, 1)
     assert "job fell due on the old database" in str(site.pushes())
-    assert titles(site) == ["Your routines wait for another machine", "Your routines go on"]
+    assert titles(site) == ["Your routines wait for another machine", "Your routines wait no longer"]
 
 
 @pytest.mark.parametrize("move", [restored, dumped])
@@ -121,6 +121,20 @@ def test_a_routine_that_is_resumed_alone_comes_with_the_warning(on, file):
     restored(on, file)
     with on("a", "new") as app:
         assert any("each runs twice" in note for note in app.resume("job").notes)
+
+
+def test_ending_the_wait_names_what_fell_due_before_another_machine_came(on, file, site, monkeypatch, time):
+    monkeypatch.setenv("ROUTINES_NOTIFY_PHONE", site.channel())
+    runs(on, "retired", "old")
+    restored(on, file)
+    time.shift(3700)
+    with on("b", "old") as app:
+        os.utime(app.store.limits_copy, (clock.now().timestamp(),) * 2)
+    with on("b", "new") as app:
+        app.tick()
+        app.resume_all()
+        app.tick()
+    assert "routines run job" in site.pushes()[-1]["message"]
 
 
 def test_a_routine_that_a_second_backup_brings_waits_too(on, file):
