@@ -37,8 +37,8 @@ def unplugged(site):
 def apprise_in_this_process(monkeypatch):
     """Spare each try at the phone the start of a child."""
 
-    async def send(_, url, title, body, *, skip=0, extras=None):
-        return (await asyncio.to_thread(list, sender.send(url, title, body, skip)))[-1]
+    async def send(_, url, title, body, *, skip=0, extras=None, is_a_copy=False):
+        return (await asyncio.to_thread(list, sender.send(url, title, body, skip, is_a_copy=is_a_copy)))[-1]
 
     monkeypatch.setattr(Courier, "send_parts", send)
 

@@ -287,7 +287,7 @@ def story(app, provider, site, later, monkeypatch, request):
         except Crash:
             raise TakenOver from None
 
-    async def send(_, url, title, body, *, skip=0, extras=None):
+    async def send(_, url, title, body, *, skip=0, extras=None, is_a_copy=False):
         story.pushes.append(body)
         return Sent(1)
 
