@@ -81,9 +81,8 @@ def _load(name):
 
 
 async def _send(_, url, title, body, *, skip=0, extras=None, is_a_copy=False):
-    return (await asyncio.to_thread(list, sender.send(url, title, body, skip, extras, is_a_copy=is_a_copy)))[
-        -1
-    ]
+    tries = sender.send(url, title, body, skip, extras, is_a_copy=is_a_copy)
+    return (await asyncio.to_thread(list, tries))[-1]
 
 
 async def _send_as_released(_, url, title, body):
