@@ -19,13 +19,12 @@ from urllib.request import getproxies, proxy_bypass
 
 import requests
 
+from routines.core.gateways import GATEWAY_TIMEOUTS, NOBODY_BEHIND
 from routines.core.login_pages import is_a_networks_login
 from routines.notify.courier import GATEWAY_TIMED_OUT
 from routines.notify.receipts import (
-    GATEWAY_TIMEOUTS,
     MOVED,
     NO_RECEIPT,
-    NOBODY_BEHIND,
     PROBE,
     SILENT,
     has_moved,

@@ -10,10 +10,6 @@ from routines.core import login_pages
 NO_RECEIPT = "A web page (a login page, perhaps) answered in the service's place."
 MOVED = "The service redirected the request, which loses its message: use its new address."
 SILENT = "The server has stopped answering, so no more copies go until it does."
-GATEWAY_TIMEOUTS = (504, 524)
-"""The request may have reached the server behind the gateway. The second is Cloudflare's."""
-NOBODY_BEHIND = (502, 503, 504, 520, 521, 522, 523, 524)
-"""A gateway's answers while its server is down. It may change between them at each request."""
 PROBE = "routines-probe"
 """A page beside an address that no server has: its answer is what the server says to everything."""
 ECHO_WORDS = 4  # fewer may stand on any page

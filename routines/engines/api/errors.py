@@ -12,6 +12,7 @@ from typing import Any, Literal, TypeAlias
 
 from routines.core import clock
 from routines.core.errors import RoutinesError
+from routines.core.gateways import GATEWAY_TIMEOUTS
 from routines.core.notice import Action
 from routines.core.outcome import Halt, provider_hold
 from routines.core.providers import Provider
@@ -128,7 +129,6 @@ _STATUSES = {
 _PAGE = re.compile(r"\W{0,99}<(?:!doctype html|html)", re.IGNORECASE)
 _TITLE = re.compile(r"<title>([^<]{1,200})<", re.IGNORECASE)
 _OVERLOADED = re.compile(r'overloaded|capacity|high demand|slow.down|server.busy|(?-i:"UNAVAILABLE")', re.I)
-_GATEWAY_TIMEOUTS = (504, 524)
 _GATEWAY_FAULTS = (502, 520)
 
 
@@ -241,7 +241,7 @@ def read_failure(
 
 def _fault(status: int, text: str, *, own_words: bool) -> str:
     # A gateway that lost the reply can't know whether the model behind it ran, and was paid.
-    if status in _GATEWAY_TIMEOUTS or (status in _GATEWAY_FAULTS and not own_words):
+    if status in GATEWAY_TIMEOUTS or (status in _GATEWAY_FAULTS and not own_words):
         return "unknown"
     if status < 300:  # it took the request, and then gave no answer
         return "unknown"

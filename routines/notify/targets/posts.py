@@ -8,6 +8,7 @@ from urllib.parse import urljoin
 import httpx
 
 from routines.core.errors import InputError
+from routines.core.gateways import GATEWAY_TIMEOUTS, NOBODY_BEHIND
 from routines.core.login_pages import PORTAL_BYTES
 from routines.notify import receipts
 from routines.notify.targets.queue import MayHaveArrived
@@ -56,7 +57,7 @@ class Post:
 
     async def _refusal(self, answer: httpx.Response) -> InputError:
         text, onward = f"The server answered HTTP {answer.status_code}.", answer.headers.get("location", "")
-        if answer.status_code in receipts.GATEWAY_TIMEOUTS:
+        if answer.status_code in GATEWAY_TIMEOUTS:
             return await self._too_slow(text)
         if answer.is_redirect:
             text += " A redirect is not followed."
@@ -74,7 +75,7 @@ class Post:
 
     async def _is_silent(self) -> bool:
         try:
-            return (await self._ask("OPTIONS", self.url)).status_code in receipts.NOBODY_BEHIND
+            return (await self._ask("OPTIONS", self.url)).status_code in NOBODY_BEHIND
         except _FAULTS as error:
             return isinstance(error, TimeoutError | httpx.ConnectError)
 
