@@ -14,7 +14,7 @@ from routines.core.view import View
 from routines.service.base import Service
 from routines.service.views import dollars, unlisted
 from routines.spend import ledger, limits_copy, month_guard, month_notices, plan_guard, server_errors
-from routines.spend.month import Month, MonthLimit, month_limit, this_month
+from routines.spend.month import Month, MonthLimit, is_kept_paused, month_limit, this_month
 from routines.spend.month_forecast import still_to_come
 from routines.store import facts
 from routines.store.tables import TotalRow
@@ -88,7 +88,7 @@ def standing(session: Session) -> Standing:
         reserved_usd=to_dollars(sum(out)),
         kept_back_usd=to_dollars(server_errors.kept_back(session, month.name)[ledger.ALL]),
         paused=paused,
-        kept_paused=paused and facts.KEPT_PAUSED.get(session) == month.name,
+        kept_paused=paused and is_kept_paused(session, month),
         held=tuple(held),
         message=str(notice) if notice else None,
         notice=notice,

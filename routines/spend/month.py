@@ -101,5 +101,10 @@ def fix_zone(session: Session) -> Month:
     return Month(clock.now().astimezone(ZoneInfo(name)))
 
 
+def is_kept_paused(session: Session, month: Month) -> bool:
+    """Say whether the person chose Keep paused in that month."""
+    return facts.KEPT_PAUSED.get(session) == month.name
+
+
 def month_limit(session: Session) -> Money | None:
     return stored_limits.get(session, "month")

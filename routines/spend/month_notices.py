@@ -11,7 +11,7 @@ from routines.core.settings import Settings
 from routines.core.words import listed
 from routines.notify.outbox import enqueue, withdraw
 from routines.spend import ledger, limits, stored_limits
-from routines.spend.month import MonthLimit, month_limit, this_month
+from routines.spend.month import MonthLimit, is_kept_paused, month_limit, this_month
 from routines.store import facts
 from routines.store.runs import LIMITS_REVISION, OWN, WAITING, notice_of
 from routines.store.tables import RoutineRow, RunRow
@@ -60,7 +60,7 @@ def held_notice(session: Session, limit: MonthLimit, *also_held: str) -> Notice:
     """Say who the limit holds, who goes on, and what the person can do."""
     amount, again = round_text(limit.amount), day_text(limit.month.end)
     used = f"used {money_text(limit.spent)} of"
-    kept_paused = facts.KEPT_PAUSED.get(session) == limit.month.name
+    kept_paused = is_kept_paused(session, limit.month)
     if limit.routine:
         text = f"Paused: {limit.routine} has {used} its own {amount} limit this month."
         text += f" It starts again {f'on {again}' if limit.amount else 'when you raise it'}."
@@ -92,7 +92,7 @@ def tell_held(session: Session, settings: Settings, limit: MonthLimit, routine: 
             enqueue(session, settings, f"{routine} is held", notice, subject=_subject(limit.routine))
         return notice
     notice = held_notice(session, replace(limit, closed=True))
-    kept_paused = not limit.routine and facts.KEPT_PAUSED.get(session) == limit.month.name
+    kept_paused = not limit.routine and is_kept_paused(session, limit.month)
     if not (limit.was_told_reached(session) or kept_paused):
         limit.reached_fact.put(session, limit.amount)  # which closes it, so that what is said stays true
         title = f"{limit.routine} is paused" if limit.routine else "Routines are paused"

@@ -20,7 +20,7 @@ from routines.scheduling.cluster import queues
 from routines.scheduling.recovery import orphaned_runs, recover
 from routines.service.base import Service, wait_for
 from routines.spend import ledger, limits_copy, month_guard, month_notices, totals
-from routines.spend.month import Month, this_month
+from routines.spend.month import Month, is_kept_paused, this_month
 from routines.store import facts, health
 from routines.store.database import ADDRESS, database_address
 from routines.store.runs import holds
@@ -120,7 +120,7 @@ def _ledger(service: Service, session: Session, month: Month) -> Iterator[Diagno
 
 def _limit(session: Session, month: Month) -> Iterator[Diagnosis]:
     for whole in month_guard.month_limits(session, month):
-        if whole.closed and facts.KEPT_PAUSED.get(session) != month.name:
+        if whole.closed and not is_kept_paused(session, month):
             yield Diagnosis("limit", month_notices.held_notice(session, whole))
 
 
