@@ -37,6 +37,7 @@ _TIMED_OUT = col(OutboxRow.last_error).is_not_distinct_from(GATEWAY_TIMED_OUT) &
     col(OutboxRow.unanswered) > 1
 )
 """A message that waits for its last copy. It has a time of its own, where the others share the channel's."""
+_HELD_BACK = _TIMED_OUT | col(OutboxRow.last_error).in_((SILENT, _COPY_IS_DUE))
 _WORKS = (
     update(ChannelRow)
     .where(col(ChannelRow.name) == bindparam("channel"), col(ChannelRow.test_error).is_not(None))
@@ -92,10 +93,8 @@ class ChannelQueue:
         """Record how a message went, and return the next."""
         went_on = sent.parts > message.parts_sent and not sent.unanswered
         message.attempts = 0 if sent.error and went_on else message.attempts + 1
-        parts = self._record(session, message, sent)
-        error = (
-            None if went_on or parts > sent.parts else sent.error
-        )  # after progress the rest is tried at once
+        gave_up_a_part = self._record(session, message, sent) > sent.parts
+        error = None if went_on or gave_up_a_part else sent.error  # after progress the rest is tried at once
         if went_on and not sent.error:
             session.connection().execute(_WORKS, {"channel": self.channel})
             let_copies_go(session, self.channel)
@@ -179,8 +178,7 @@ class ChannelQueue:
 
 def let_copies_go(session: Session, channel: str) -> None:
     """Have the copies that are held back for a channel or target go now, whatever a probe would say."""
-    is_held = _TIMED_OUT | col(OutboxRow.last_error).in_((SILENT, _COPY_IS_DUE))
-    _change(session, channel, is_held, last_error=None, next_at=clock.now())
+    _change(session, channel, _HELD_BACK, last_error=None, next_at=clock.now())
 
 
 def leave_to_others(session: Session, settings: Settings, channel: str) -> None:

@@ -76,6 +76,10 @@ class Spending(Standing):
 
 def standing(session: Session) -> Standing:
     month = this_month(session)
+    return _standing(session, month, ledger.estimated(session, month.name).total())
+
+
+def _standing(session: Session, month: Month, estimated: Money) -> Standing:
     whole, held = _whole(session, month), month_notices.held_routines(session)
     paused = bool(whole and whole.closed)
     notice = month_notices.held_notice(session, whole) if whole and (paused or held) else None
@@ -84,7 +88,7 @@ def standing(session: Session) -> Standing:
         month=month.name,
         limit_usd=dollars(month_limit(session)),
         spent_usd=to_dollars(ledger.spent(session, month.name)),
-        estimated_usd=to_dollars(ledger.estimated(session, month.name).total()),
+        estimated_usd=to_dollars(estimated),
         reserved_usd=to_dollars(sum(out)),
         kept_back_usd=to_dollars(server_errors.kept_back(session, month.name)[ledger.ALL]),
         paused=paused,
@@ -108,7 +112,7 @@ def spending(session: Session, most_routines: int | None = None) -> Spending:
     )
     unsure = ledger.estimated(session, month.name)
     return Spending(
-        **dict(standing(session)),
+        **dict(_standing(session, month, unsure.total())),
         forecast_usd=to_dollars(ledger.spent(session, month.name) + still_to_come(session, month)),
         plan_room_percent=kept,
         routines=tuple(

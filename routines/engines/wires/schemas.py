@@ -43,8 +43,11 @@ class _Simplifier:
         self._root, self._references = root, itertools.count()
 
     def simple(self, node: Any, depth: int) -> Json:
-        typed = (choice for form in self._forms(node, depth) for choice in self._typed(form, depth))
-        choices = list({json.dumps(choice, sort_keys=True): choice for choice in typed}.values())
+        choices: list[Json] = []
+        for form in self._forms(node, depth):
+            for choice in self._typed(form, depth):
+                if choice not in choices:
+                    choices.append(choice)
         return {"anyOf": choices} if len(choices) > 1 else choices[0] if choices else {"type": "string"}
 
     def _forms(self, node: Any, depth: int) -> Iterator[Json]:
