@@ -16,6 +16,7 @@ from routines.core.errors import InputError
 from routines.core.notice import Action, Notice
 from routines.core.settings import Settings
 from routines.core.words import listed
+from routines.definition.schedule.kinds import Schedule
 from routines.definition.source_kinds import KINDS
 from routines.notify.outbox import enqueue, withdraw
 from routines.runs.record import stand_down
@@ -119,12 +120,18 @@ def end(session: Session, settings: Settings, news: str = "") -> set[str]:
     if not (wait := _read(session)):
         return set()
     said, rows = Notice(news), wait.rows(session)
-    if due := [row.name for row in rows if _fell_due_there(session, wait, row)]:
+    due, off = list[str](), list[str]()
+    for row in rows:
+        if schedule := _if_it_fell_due_there(wait, row):
+            due.append(row.name)
+        if schedule and schedule.once:
+            stand_down(session, row, "completed")
+        elif not _go_on(session, settings, wait, row):
+            off.append(row.name)
+    if due:
         text = f"{listed(due)} fell due on the old database, and should have run there."
         said += Notice(text, (Action("If you lack a result", "run", "NAME" if due[1:] else due[0]),))
-    if off := [
-        row.name for row in rows if row.state == "paused" and not _go_on(session, settings, wait, row)
-    ]:
+    if off:
         said += Notice(f"Your own pause still holds {listed(off)}.")
     if news or due:
         enqueue(session, settings, "Your routines wait no longer", said)
@@ -145,16 +152,13 @@ def _go_on(session: Session, settings: Settings, wait: _Wait, row: RoutineRow) -
     return True
 
 
-def _fell_due_there(session: Session, wait: _Wait, row: RoutineRow) -> bool:
-    """Say whether a time came before the old database was left. A one-off is then done."""
+def _if_it_fell_due_there(wait: _Wait, row: RoutineRow) -> Schedule | None:
+    """Return a routine's schedule if one of its times came before the old database was left."""
     with contextlib.suppress(InputError):  # the end of its pause says what is wrong with it
         schedule = schedule_of(row)
         due = schedule and schedule.next_after(wait.starts[row.name] - timedelta.resolution)
-        if schedule and due and wait.left and due < wait.left:
-            if schedule.once:
-                stand_down(session, row, "completed")
-            return True
-    return False
+        return schedule if due and wait.left and due < wait.left else None
+    return None
 
 
 def _forget(session: Session) -> None:
