@@ -6,6 +6,7 @@ Neither database can see the other, so both would run each routine, and each wou
 import contextlib
 from collections.abc import Sequence
 from datetime import datetime, timedelta
+from typing import TYPE_CHECKING
 
 from pydantic import BaseModel, ConfigDict
 from sqlalchemy import ColumnElement
@@ -16,7 +17,6 @@ from routines.core.errors import InputError
 from routines.core.notice import Action, Notice
 from routines.core.settings import Settings
 from routines.core.words import listed
-from routines.definition.schedule.kinds import Schedule
 from routines.definition.source_kinds import KINDS
 from routines.notify.outbox import enqueue, withdraw
 from routines.runs.record import stand_down
@@ -24,6 +24,9 @@ from routines.scheduling.time_off import ACTIVE, BY_ALL, end_pause, pause_togeth
 from routines.store import facts, schema
 from routines.store.routines import schedule_of
 from routines.store.tables import RoutineRow
+
+if TYPE_CHECKING:
+    from routines.definition.schedule.kinds import Schedule
 
 _SUBJECT = "move-wait"
 
@@ -152,7 +155,7 @@ def _go_on(session: Session, settings: Settings, wait: _Wait, row: RoutineRow) -
     return True
 
 
-def _if_it_fell_due_there(wait: _Wait, row: RoutineRow) -> Schedule | None:
+def _if_it_fell_due_there(wait: _Wait, row: RoutineRow) -> "Schedule | None":
     """Return a routine's schedule if one of its times came before the old database was left."""
     with contextlib.suppress(InputError):  # the end of its pause says what is wrong with it
         schedule = schedule_of(row)
