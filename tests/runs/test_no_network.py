@@ -15,6 +15,7 @@ from routines.notify.courier import Courier
 from routines.scheduling.due import Scheduler
 from routines.testing import fail, say
 from tests.support.fixtures import routine
+from tests.support.servers import free_port
 from tests.support.site import Page
 
 FEED = "<rss><channel><item><title>Tram closes</title></item></channel></rss>"
@@ -95,7 +96,15 @@ def test_with_no_network_from_half_past_seven_to_nine_one_whole_briefing_comes_s
     assert len(phone()) == len(provider.requests) == len(app.history()) == 1
 
 
-@pytest.mark.parametrize("fetch", ["curl -s {}/feed", "curl -sS '{}/feed?a&b'"])
+@pytest.mark.parametrize(
+    "fetch",
+    [
+        "curl -s {}/feed",
+        "curl -sS '{}/feed?a&b'",
+        "curl -fsSL -m 9 \\\n -A 'a -d' --url {}/feed",
+        "curl -s {0}/feed {0}/feed  # both",
+    ],
+)
 def test_a_lone_curl_that_could_not_connect_goes_again(app, provider, site, later, fetch):
     app.save("brief", routine(schedule="daily at 7", sources=[{"command": fetch.format(site.url)}]))
     site.pages["/feed"] = "Tram closes"
@@ -105,13 +114,34 @@ def test_a_lone_curl_that_could_not_connect_goes_again(app, provider, site, late
     assert [run.status for run in app.history()] == ["succeeded"] and len(provider.requests) == 1
 
 
-@pytest.mark.parametrize("fetch", ["curl -V; curl -s {}", "curl -sLd job=1 {}", 'curl -H "X: $(date)" {}'])
+@pytest.mark.parametrize(
+    "fetch",
+    [
+        "curl -V; curl -s {}",
+        "curl -sLd job=1 {}",
+        "curl -4sLd job=1 {}",
+        "curl --form-string a=1 {}",
+        'curl -H "X: $(date)" {}',
+    ],
+)
 def test_a_command_that_may_have_acted_is_not_run_again(app, provider, site, later, tmp_path, fetch):
     source = {"command": fetch.format(site.url)}
     app.save("brief", routine(schedule="daily at 7", sources=[source]), folder=tmp_path)
     with unplugged(site):
         later(minutes=90)
     assert app.history()[0].status == "failed"
+
+
+@pytest.mark.parametrize("fetch", ["curl -sL {up}/on", "curl -s {up}/act {down}", 'curl -sL "$ADDRESS"'])
+def test_a_curl_whose_first_request_got_through_is_not_run_again(app, site, later, fetch):
+    down = f"http://127.0.0.1:{free_port()}/"
+    site.pages |= {"/on": Page("", 302, {"location": down}), "/act": ""}
+    app.settings.set_env("ADDRESS", f"127.0.0.1:{site.port}/on")
+    source = {"command": fetch.format(up=site.url, down=down), "env": ["ADDRESS"]}
+    app.save("brief", routine(schedule="daily at 7", model="none", sources=[source]))
+    later(minutes=90)
+    later(minutes=5)
+    assert (app.history()[0].status, len(site.visits)) == ("failed", 1)
 
 
 def test_a_host_that_only_a_proxy_knows_holds_nothing(app, site, later):

@@ -9,7 +9,7 @@ from routines.core.children import ChildError, Finished, run_command
 from routines.core.notice import Action
 from routines.definition.parts import Source
 from routines.sources.base import Context, Reading, SourceError, redact, seconds_allowed
-from routines.sources.curl import only_fetches
+from routines.sources.curl import sent_nothing
 from routines.sources.formats.excerpt import output_excerpt
 from routines.sources.isolation import SMALL, isolated_if_large
 from routines.sources.plain import reading_of, rules_for
@@ -19,7 +19,6 @@ TIMEOUT = timedelta(minutes=5)  # room for a real script, while a stuck one does
 LONE_CHARACTERS = 2_000_000  # of a result that is one command's output; storing more holds up other runs
 INSTALL_IT = "Install the program, or give its full path: a service has a shorter PATH than your shell."
 MAKE_IT_EXECUTABLE = "Make the program executable, with chmod +x."
-_CURL_NOT_CONNECTED = (5, 6, 7)
 
 
 async def read(source: Source, context: Context, cursor: Any) -> Reading:
@@ -46,7 +45,7 @@ async def read(source: Source, context: Context, cursor: Any) -> Reading:
         except ChildError as error:
             raise SourceError(error.message, _fix(error, context)) from None
         if done.status:  # while the gate is open, as it may know the cause
-            raise _failure(done, source, context)
+            raise _failure(done, source, context, never_left=await sent_nothing(command, done, env))
     limit = 0 if context.for_model or context.routine.sources[1:] else LONE_CHARACTERS
     work = (done.output, rules_for(source, context, cursor), limit)
     part, sent = await isolated_if_large(
@@ -55,15 +54,14 @@ async def read(source: Source, context: Context, cursor: Any) -> Reading:
     return replace(reading_of(part), digest=sent)
 
 
-def _failure(done: Finished, source: Source, context: Context) -> SourceError:
+def _failure(done: Finished, source: Source, context: Context, *, never_left: bool) -> SourceError:
     said = (done.stderr.strip() or done.stdout)[-SMALL:]  # with room for a secret that reaches into its end
     words = one_line(redact(said, source, context)[-300:], 900)
     ending = f": {words}" if words else "."
-    never_left = done.status in _CURL_NOT_CONNECTED and not done.output and only_fetches(source.target)
     return SourceError(
         f"it ended with status {done.status}{ending}",
         done.fix or _status_fix(done.status, context),
-        transient=bool(never_left),
+        transient=never_left,
     )
 
 
