@@ -42,11 +42,11 @@ def is_a_login_form(page: bytes) -> bool:
 
 def _is_bare(page: bytes) -> bool:
     """Say whether a page has only a few words, and no number but a year, whatever its language."""
-    text = _short_text(page, FORM_WORDS) if is_html(page) and not _SIDEBAR.search(page) else None
+    text = short_text(page, FORM_WORDS) if is_html(page) and not _SIDEBAR.search(page) else None
     return text is not None and not _FIGURE.search(text)
 
 
-def _short_text(page: bytes, most_words: int) -> bytes | None:
+def short_text(page: bytes, most_words: int) -> bytes | None:
     """Return a page's words, unless it has more than these."""
     if len(page) > PORTAL_BYTES:
         return None
@@ -55,12 +55,12 @@ def _short_text(page: bytes, most_words: int) -> bytes | None:
 
 
 def has_few_words(page: bytes) -> bool:
-    return _short_text(page, FORM_WORDS) is not None
+    return short_text(page, FORM_WORDS) is not None
 
 
 def is_a_networks_login(page: bytes) -> bool:
     """Say whether a page does little but ask for a login to a network. None can do that under HTTPS."""
-    text = _short_text(page, PORTAL_WORDS)
+    text = short_text(page, PORTAL_WORDS)
     return bool(text and _NETWORK.search(text) and _LET_IN.search(text))
 
 

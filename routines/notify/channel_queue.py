@@ -13,7 +13,7 @@ from routines.core.notice import Action, Notice
 from routines.core.settings import Settings
 from routines.notify import quiet
 from routines.notify.channels import channel_names, record_trouble
-from routines.notify.courier import ANSWER_SECONDS, GATEWAY_TIMED_OUT, Sent
+from routines.notify.courier import ANSWER_SECONDS, BROKE_OFF, Sent
 from routines.notify.outbox import enqueue, tell_once, trouble_key, withdraw
 from routines.notify.receipts import SILENT
 from routines.store import facts, leases
@@ -23,21 +23,21 @@ BACKOFF_SECONDS = (1, 3, 10, 30, 60, 300, 900, 1800)  # most faults are a blink;
 LEASE = timedelta(seconds=ANSWER_SECONDS + 15)  # outlasts one send, and is all that a crash delays
 SUSPECT_AFTER = 4  # tries, after which the fault may be the message's and not the channel's
 MOST_UNANSWERED = 3  # each such try may be one more copy on the phone
-GATEWAY_SECONDS = 60  # after a gateway's timeout, before the message's second copy
+SECOND_COPY_SECONDS = 60  # after a service broke off, before the message's second copy
 COPY_WAIT = timedelta(hours=12)  # before a later copy, so that a fault of some hours doesn't use them up
 TELL_AFTER = timedelta(hours=1)  # longer than a restart or a tunnel
 GIVE_UP_AFTER = timedelta(days=7)  # outlasts a holiday weekend; by then a briefing is of no use
 ELSEWHERE_WAIT = timedelta(seconds=30)
 UNCONFIRMED = "A message was sent to it more than once with no answer, and may not have arrived."
 NO_URL = "Its URL isn't set on this machine."
-_COPY_IS_DUE = "The service's gateway timed out at the last try."
+_COPY_IS_DUE = "The service timed out or broke at the last try."
 
 PENDING = col(OutboxRow.state) == "pending"
-_TIMED_OUT = col(OutboxRow.last_error).is_not_distinct_from(GATEWAY_TIMED_OUT) & (
+_AWAITS_LAST_COPY = col(OutboxRow.last_error).is_not_distinct_from(BROKE_OFF) & (
     col(OutboxRow.unanswered) > 1
 )
 """A message that waits for its last copy. It has a time of its own, where the others share the channel's."""
-_HELD_BACK = _TIMED_OUT | col(OutboxRow.last_error).in_((SILENT, _COPY_IS_DUE))
+_HELD_BACK = _AWAITS_LAST_COPY | col(OutboxRow.last_error).in_((SILENT, _COPY_IS_DUE))
 _WORKS = (
     update(ChannelRow)
     .where(col(ChannelRow.name) == bindparam("channel"), col(ChannelRow.test_error).is_not(None))
@@ -51,7 +51,7 @@ def _change(session: Session, channel: str, *conditions: Any, **values: Any) -> 
 
 
 def _try_at(session: Session, channel: str, at: datetime) -> None:
-    _change(session, channel, ~_TIMED_OUT, next_at=at)
+    _change(session, channel, ~_AWAITS_LAST_COPY, next_at=at)
 
 
 def _waiting(channel: str) -> Any:
@@ -75,7 +75,11 @@ class ChannelQueue:
     def begin(self, session: Session) -> OutboxRow | None:
         """Take the channel and return its first message, if one is due and no other process is sending."""
         _change(
-            session, self.channel, _TIMED_OUT, col(OutboxRow.next_at) <= clock.now(), last_error=_COPY_IS_DUE
+            session,
+            self.channel,
+            _AWAITS_LAST_COPY,
+            col(OutboxRow.next_at) <= clock.now(),
+            last_error=_COPY_IS_DUE,
         )
         if not self._renew(session):
             _try_at(session, self.channel, clock.now() + LEASE)  # its holder goes on until none waits
@@ -123,7 +127,7 @@ class ChannelQueue:
         }
         if not sent.error:
             changes |= {"state": "sent", "next_at": None}
-        elif sent.error == GATEWAY_TIMED_OUT and unanswered > 1:
+        elif sent.error == BROKE_OFF and unanswered > 1:
             changes["next_at"] = clock.now() + COPY_WAIT
             _tell_unconfirmed(session, self.settings, self.channel)
         _change(session, self.channel, col(OutboxRow.id) == message.id, last_error=sent.error, **changes)
@@ -142,7 +146,7 @@ class ChannelQueue:
     def _take(self, session: Session) -> OutboxRow | None:
         """Return the oldest message. After a failure it is the least tried, so that none blocks the rest."""
         query = _waiting(self.channel).where(col(OutboxRow.id).not_in([row.id for row in self.failed]))
-        query = query.where(quiet.may_go(self.settings), ~_TIMED_OUT)
+        query = query.where(quiet.may_go(self.settings), ~_AWAITS_LAST_COPY)
         if self._in_a_row:
             query = query.order_by(col(OutboxRow.attempts))
         message: OutboxRow | None = session.exec(query.order_by(col(OutboxRow.created_at))).first()
@@ -166,8 +170,8 @@ class ChannelQueue:
         ):
             _take_back(session, first.subject)  # it is this machine that is offline, so that news was wrong
         wait = BACKOFF_SECONDS[min(first.attempts, len(BACKOFF_SECONDS)) - 1]
-        if first.last_error == GATEWAY_TIMED_OUT:
-            wait = max(wait, GATEWAY_SECONDS)
+        if first.last_error == BROKE_OFF:
+            wait = max(wait, SECOND_COPY_SECONDS)
         _try_at(session, self.channel, clock.now() + timedelta(seconds=wait))
         if first.attempts >= SUSPECT_AFTER:
             _tell_others(session, self.settings, first)

@@ -19,7 +19,7 @@ from routines.core.settings import Settings
 SEND_SECONDS = 60  # for one message, with all its parts
 ANSWER_SECONDS = SEND_SECONDS + 15  # and the child's start, on a busy machine
 TELEGRAM_URL = "ROUTINES_TELEGRAM_URL"  # names another Bot API server
-GATEWAY_TIMED_OUT = "The message went out, but the service's gateway timed out."
+BROKE_OFF = "The message went out, but the service timed out or broke before it confirmed it."
 _SENDER = "routines.notify.sender"
 _DESKTOP = ("DISPLAY", "WAYLAND_DISPLAY", "DBUS_SESSION_BUS_ADDRESS")
 _BROKEN = "Apprise stopped before it answered."

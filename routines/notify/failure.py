@@ -21,7 +21,7 @@ import requests
 
 from routines.core.gateways import GATEWAY_TIMEOUTS, NOBODY_BEHIND
 from routines.core.login_pages import is_a_networks_login
-from routines.notify.courier import GATEWAY_TIMED_OUT
+from routines.notify.courier import BROKE_OFF
 from routines.notify.receipts import (
     MOVED,
     NO_RECEIPT,
@@ -38,6 +38,7 @@ from routines.notify.receipts import (
 NO_ANSWER = "The message went out, but the service didn't answer."
 NOT_REACHED = "The service couldn't be reached."
 HANG_UP_SECONDS = 0.25
+_ANSWERED = "The service answered with status {}."
 _STATUS = re.compile(r"error=([45]\d\d)")  # ntfy adds two digits of its own
 _WAITS_FOR_ANSWER = {"getresponse", "content", "data"}  # of http.client, requests and smtplib
 
@@ -66,9 +67,9 @@ class Failure:
 
     def note_status(self, status: int) -> None:
         if status in GATEWAY_TIMEOUTS:
-            self.error, self.unanswered = GATEWAY_TIMED_OUT, True
+            self.error, self.unanswered = BROKE_OFF, True
         else:
-            self.error = f"The service answered with status {status}."
+            self.error = _ANSWERED.format(status)
 
     def note_no_answer(self, error: Exception) -> None:
         """Record that a request went out unanswered, unless it is plain that nothing read it."""
@@ -101,16 +102,23 @@ class CheckingSession(requests.Session):
             return super().request(method, url, **options)
         if failure.holds_back(url, options):
             raise _NotTaken(failure.error)
-        response = super().request(method, url, **options)
+        answers: list[requests.Response] = []
+        hooks = {"response": lambda answer, **_: answers.append(answer)}
+        try:
+            response = super().request(method, url, hooks=hooks, **options)
+        except requests.RequestException:
+            if answers and not failure.has_an_api:
+                _check_broken_page(_to_the_message(answers), failure, options, NOT_REACHED)
+            raise
+        first = _to_the_message(answers)
+        is_dropped = first.request.method != response.request.method
+        is_lost = is_dropped and (failure.has_an_api or has_moved(first.status_code, first.url, response.url))
+        is_a_login = is_a_login_page(response.content, url, response.url, failure.message)
+        if is_dropped and not is_lost:
+            _check_redirect(first, response, failure, options, is_a_login=is_a_login)
         if response.status_code in GATEWAY_TIMEOUTS:
             failure.note_status(response.status_code)
             raise _NotTaken(failure.error)
-        first = [*response.history, response][0]
-        is_dropped = first.request.method != response.request.method
-        is_lost = is_dropped and (failure.has_an_api or has_moved(first.status_code, first.url, response.url))
-        is_a_login = is_a_login_page(response.content, first.url, response.url, failure.message)
-        if is_dropped and not is_lost:
-            self._check_redirect(response, failure, options, is_a_login=is_a_login)
         if not response.ok:
             return response
         if is_a_login:
@@ -121,24 +129,50 @@ class CheckingSession(requests.Session):
             raise _NotTaken(NO_RECEIPT)
         return response
 
-    def _check_redirect(
-        self, response: requests.Response, failure: Failure, options: dict[str, Any], *, is_a_login: bool
-    ) -> None:
-        """Raise if a webhook's redirect turned the message away, or leaves it open whether it was taken."""
-        first = response.history[0]
-        onward = first.headers.get("location", "")
-        if not is_after_saving(first.status_code, first.url, onward):
-            return
-        is_in_doubt = is_a_web_page(response.content) and not says_thanks(onward)
-        for_all = is_in_doubt and turns_all_away(first.url, onward, _probe(first.url, options))
-        if for_all and (is_a_login or urlsplit(response.url).netloc != urlsplit(first.url).netloc):
-            raise _NotTaken(NO_RECEIPT)
-        # The page that it would show is missing or behind a login, or any request leads there.
-        is_shut = is_a_login and not is_a_networks_login(response.content)
-        is_unclear = for_all and response.ok and first.status_code == 302
-        if is_shut or is_unclear or response.status_code in (401, 403, 404, 405):
-            failure.unanswered = True
-            raise _NotTaken(NO_ANSWER)
+
+def _to_the_message(answers: list[requests.Response]) -> requests.Response:
+    """Return the answer to the last request that carried the message, as a 307 or 308 passes it on."""
+    return [each for each in answers if each.request.method == answers[0].request.method][-1]
+
+
+def _check_redirect(
+    first: requests.Response,
+    shown: requests.Response,
+    failure: Failure,
+    options: dict[str, Any],
+    *,
+    is_a_login: bool,
+) -> None:
+    """Raise if a webhook's redirect turned the message away, or leaves it open whether it was taken."""
+    onward = first.headers.get("location", "")
+    if not is_after_saving(first.status_code, first.url, onward):
+        return
+    is_shut = shown.status_code in (401, 403, 404, 405)
+    if not (shown.ok or is_shut):
+        _check_broken_page(first, failure, options, _ANSWERED.format(shown.status_code))
+    for_all = is_a_web_page(shown.content) and _is_for_all(first, options)
+    if for_all and (is_a_login or urlsplit(shown.url).netloc != urlsplit(first.url).netloc):
+        raise _NotTaken(NO_RECEIPT)
+    # The page that it would show is missing or behind a login, or any request leads there.
+    is_behind_a_login = is_a_login and not is_a_networks_login(shown.content)
+    if is_shut or is_behind_a_login or (for_all and first.status_code == 302):
+        failure.unanswered = True
+        raise _NotTaken(NO_ANSWER)
+
+
+def _check_broken_page(
+    first: requests.Response, failure: Failure, options: dict[str, Any], error: str
+) -> None:
+    """Raise for a redirect whose page failed. Unless every request leads there, the message may be saved."""
+    onward = first.headers.get("location", "")
+    if first.request.method != "GET" and is_after_saving(first.status_code, first.url, onward):
+        failure.unanswered = not _is_for_all(first, options)
+        raise _NotTaken(BROKE_OFF if failure.unanswered else error)
+
+
+def _is_for_all(first: requests.Response, options: dict[str, Any]) -> bool:
+    onward = first.headers.get("location", "")
+    return not says_thanks(onward) and turns_all_away(first.url, onward, _probe(first.url, options))
 
 
 def _ask(method: str, address: str, options: dict[str, Any]) -> requests.Response:

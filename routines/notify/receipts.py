@@ -6,6 +6,7 @@ import re
 from urllib.parse import unquote_plus, urljoin, urlsplit
 
 from routines.core import login_pages
+from routines.notify import outage_pages
 
 NO_RECEIPT = "A web page (a login page, perhaps) answered in the service's place."
 MOVED = "The service redirected the request, which loses its message: use its new address."
@@ -16,17 +17,17 @@ ECHO_WORDS = 4  # fewer may stand on any page
 _SENDS_ON = re.compile(
     r"""(?:refresh\W.{0,30}?url=["']?|location[.\w]{0,8}\s?[=(]\s?["'])([\w./:?=%-]{1,200})""", re.IGNORECASE
 )
-_UPKEEP = re.compile(
-    r"(?:(?:down|offline|closed|unavailable) for|under|undergoing) (?:\w+ )?maintenance|in maintenance mode",
-    re.IGNORECASE,
-)
 _THANKS = re.compile("thank|danke|merci|gracias|saved|success|received|submitted|/echo", re.IGNORECASE)
 _AROUND = re.compile(rb"<(header|nav|aside|footer|dialog)\b.*?(?:</\1>|\Z)", re.IGNORECASE | re.DOTALL)
 
 
 def is_a_web_page(body: bytes) -> bool:
     """Say whether an answer is HTML. A receipt in JSON may quote some from the message."""
-    return login_pages.is_html(body) and not body.lstrip().startswith((b"{", b"["))
+    return login_pages.is_html(body) and not _is_json(body)
+
+
+def _is_json(body: bytes) -> bool:
+    return body.lstrip().startswith((b"{", b"["))
 
 
 def has_moved(status: int, old: str, new: str) -> bool:
@@ -39,7 +40,8 @@ def is_after_saving(status: int, asked: str, location: str) -> bool:
     """Say whether a redirect may be that of a program which has taken the message and shows a page."""
     with contextlib.suppress(ValueError):  # it leads to no address
         onward = urljoin(asked, location)
-        return status in (302, 303) and not (has_moved(status, asked, onward) or _is_a_login(onward, asked))
+        is_turned_away = _is_a_login(onward, asked) or outage_pages.is_named_as_one(onward, asked)
+        return status in (302, 303) and not (has_moved(status, asked, onward) or is_turned_away)
     return False
 
 
@@ -58,19 +60,21 @@ def turns_all_away(asked: str, location: str, probed: str | None) -> bool:
 
 
 def is_a_login_page(body: bytes, asked: str, came: str, message: str) -> bool:
-    """Say whether the answer from `came` is one, leads to one, or is a notice of maintenance.
+    """Say whether the answer from `came` is one, leads to one, or is a notice of an outage.
 
     A page that repeats the message is not.
     """
-    if not is_a_web_page(body):
+    if _is_json(body):
         return False
     page = _AROUND.sub(b" ", body[: login_pages.PORTAL_BYTES])
     text = page.decode(errors="replace")
     if _repeats(text, message):
         return False
-    if login_pages.asks_a_password(page) or login_pages.is_a_login_form(page):
+    if outage_pages.is_one(body, page, message):
         return True
-    if _UPKEEP.search(text) and login_pages.has_few_words(body):
+    if not login_pages.is_html(body):
+        return False
+    if login_pages.asks_a_password(page) or login_pages.is_a_login_form(page):
         return True
     if came != asked and _is_a_login(came, asked):
         return True

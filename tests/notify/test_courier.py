@@ -8,7 +8,7 @@ import threading
 import pytest
 
 from routines.core.settings import Settings
-from routines.notify.courier import Courier, Sent
+from routines.notify.courier import BROKE_OFF, Courier, Sent
 from routines.notify.receipts import NO_RECEIPT
 from tests.support.servers import free_port
 from tests.support.site import Page
@@ -150,6 +150,21 @@ async def test_a_webhook_that_redirects_to_a_page_that_is_shut_may_have_the_mess
     site.pages |= {"/in": Page("", 303, {"location": "/saved"}), "/saved": shown, "/login": LOGIN_PAGES[1]}
     sent = await courier.send_parts(f"json://127.0.0.1:{site.port}/in", "Hi", "Hello")
     assert (sent.parts, sent.unanswered) == (0, True)
+
+
+@pytest.mark.parametrize("start", ["/in", "/old"])
+@pytest.mark.parametrize("shown", [400, 500, 503, 504, "closed", "endless"])
+async def test_a_redirect_to_a_page_that_fails_is_a_copy_unless_every_request_leads_there(
+    courier, site, start, shown
+):
+    to = f"http://127.0.0.1:{free_port()}/notes" if shown == "closed" else "/notes"
+    site.pages |= {"/old": Page("", 308, {"location": "/in"}), "/in": Page("", 303, {"location": to})}
+    site.pages["/notes"] = site.pages["/in"] if shown == "endless" else Page("Oops", shown)
+    url = f"json://127.0.0.1:{site.port}{start}"
+    assert await courier.send_parts(url, "Hi", "Hello") == Sent(0, BROKE_OFF, unanswered=True)
+    site.pages["/routines-probe"] = site.pages["/in"]
+    sent = await courier.send_parts(url, "Hi", "Hello")
+    assert sent.error and not sent.unanswered
 
 
 @pytest.mark.parametrize("page", ["<html>Down for maintenance.", LOGIN_PAGES[1]])

@@ -14,8 +14,19 @@ from routines.notify import receipts
 from routines.notify.targets.queue import MayHaveArrived
 
 PROBE_SECONDS = 30  # as long as a post gets, or a slow server would seem silent for good
+PAGE_SECONDS = 5  # a server may say 200 at once, and keep the line open while it works
 _FAULTS = (TimeoutError, httpx.HTTPError, httpx.InvalidURL, ValueError)
 _ANSWER_AT_ONCE = "If it takes each one, have it answer 200 at once."
+
+
+async def _start_of(answer: httpx.Response) -> bytes:
+    start = b""
+    with contextlib.suppress(httpx.HTTPError, TimeoutError):  # the status has come
+        async with asyncio.timeout(PAGE_SECONDS):
+            async for chunk in answer.aiter_bytes():
+                if len(start := start + chunk) >= PORTAL_BYTES:
+                    break
+    return start[:PORTAL_BYTES]
 
 
 @dataclass(frozen=True, slots=True)
@@ -41,9 +52,8 @@ class Post:
                 ) as answer,
             ):
                 start = b""
-                if answer.is_success and "html" in answer.headers.get("content-type", ""):
-                    with contextlib.suppress(httpx.HTTPError):  # the status has come
-                        start = await anext(answer.aiter_bytes(PORTAL_BYTES), b"")
+                if answer.is_success and "json" not in answer.headers.get("content-type", "json"):
+                    start = await _start_of(answer)
         except TimeoutError:
             raise await self._too_slow(f"The server gave no answer in {seconds:g} seconds.") from None
         except (httpx.InvalidURL, httpx.UnsupportedProtocol, httpx.LocalProtocolError, ValueError):

@@ -274,6 +274,7 @@ def test_a_result_that_keeps_failing_is_passed_however_seldom_the_scheduler_look
         *(Page("", 302, {"location": to}) for to in ("http://gate.example.org/start", "/login", "/", "/in/")),
         lambda visit: Page("", 302, {"location": f"http://gate.example.org/start{visit.path}"}),
         "<html><h1>Down for maintenance</h1>",
+        Page("Maintenance mode is on", headers={"content-type": "text/plain"}),
     ],
 )
 def test_a_result_outlasts_a_server_that_turns_everything_away(app, save, site, later, answer):
