@@ -23,7 +23,7 @@ INSIDE_RUN = "ROUTINES_RUN"
 """Set to the run's id in every child, so that commands which only a person may give are refused."""
 
 # All that a child process inherits, beyond the names that its own `env` lists.
-_INHERITED = (
+INHERITED = (
     "PATH HOME USER LOGNAME SHELL LANG LC_ALL LC_CTYPE TZ TMPDIR TERM SSL_CERT_FILE SSL_CERT_DIR "
     "XDG_CONFIG_HOME XDG_DATA_HOME XDG_CACHE_HOME XDG_RUNTIME_DIR "
     "SYSTEMROOT COMSPEC PATHEXT TEMP TMP USERPROFILE APPDATA LOCALAPPDATA"
@@ -141,7 +141,7 @@ class Settings:
 
     def child_env(self, run_id: str, names: Iterable[str] = ()) -> dict[str, str]:
         """Return a child's whole environment. It is built from a list, so no key leaks in by accident."""
-        inherited = {name: os.environ[name] for name in _INHERITED.split() if name in os.environ}
+        inherited = {name: os.environ[name] for name in INHERITED.split() if name in os.environ}
         listed = {name: value for name in names if (value := self.env(name)) is not None}
         return inherited | listed | {INSIDE_RUN: run_id}
 

@@ -70,7 +70,7 @@ class Run:
         await children.copy_files(self.settings, attempt.run)
         if not attempt.messages:
             self.window.wait_for_off_peak(engine)
-            material = await gather_for(attempt, self.routine, self._proxy, for_model=True)
+            material = await gather_for(attempt, self.routine, self._proxy, for_model=True, times=self._times)
             self._read["footnotes"] += self._unsure_of_the_day
             if (condition := self.routine.only_if) and condition.kind == "words":
                 unchecked = await only_if.check_in_words(
@@ -91,7 +91,9 @@ class Run:
         return self.attempt.checkpoint["read"]
 
     async def _without_model(self) -> Outcome:
-        material = await gather_for(self.attempt, self.routine, self._proxy, for_model=False)
+        material = await gather_for(
+            self.attempt, self.routine, self._proxy, for_model=False, times=self._times
+        )
         self._read["footnotes"] += self._unsure_of_the_day
         reminder = self.model and not self.routine.sources  # with nothing to read, the prompt is the message
         text = "\n\n".join(filter(None, (self.routine.prompt if reminder else "", material.for_person)))

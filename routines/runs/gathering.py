@@ -43,9 +43,10 @@ async def gather_for(
     metered: Callable[[str], AbstractAsyncContextManager[dict[str, str]]],
     *,
     for_model: bool,
+    times: dict[str, str],
 ) -> Material:
     """Read all that the run works on, and keep it with the run. Raises `Halt` if it is not to go on."""
-    await _ask_command(attempt, routine)
+    await _ask_command(attempt, routine, times)
     events = _take_events(attempt, routine)
     read = reading.beside_events(routine, events)
     context = reading.context_for(
@@ -93,12 +94,12 @@ async def gather_for(
     return Material(context, reading.material(gathered, events), "\n\n".join(filter(None, digests)))
 
 
-async def _ask_command(attempt: Attempt, routine: Routine) -> None:
+async def _ask_command(attempt: Attempt, routine: Routine, times: dict[str, str]) -> None:
     """Ask an `only_if` command before anything is read, so that a no loses nothing."""
     if not routine.only_if or routine.only_if.kind != "command" or attempt.checkpoint.get("said_yes"):
         return
     subject = f"only-if:{mark_of(routine.name, routine.only_if.text)}"
-    if refusal := await only_if.ask_command(routine, attempt.settings, attempt.run_id):
+    if refusal := await only_if.ask_command(routine, attempt.settings, attempt.run_id, times):
         if attempt.row and routine.when and not KINDS[routine.when.kind].events_keep:
             with attempt.write() as session:  # their moment will have passed by the next yes
                 take_events(session, attempt.run, unclaimed=True)

@@ -61,10 +61,12 @@ def skip(why: str) -> Halt:
     return Halt(nothing_to_do(why))
 
 
-async def ask_command(routine: Routine, settings: Settings, run_id: str) -> Refusal | None:
+async def ask_command(
+    routine: Routine, settings: Settings, run_id: str, times: dict[str, str]
+) -> Refusal | None:
     """Run the `only_if` command. Return its no, or `None` for a yes. A crash is neither."""
     assert routine.only_if
-    env = settings.child_env(run_id, routine.env)
+    env = settings.child_env(run_id, routine.env) | times
     done = await run_command(routine.only_if.text, cwd=routine.folder, env=env, timeout=COMMAND_SECONDS)
     if not (done.status or done.fix):
         return None

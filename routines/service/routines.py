@@ -26,6 +26,7 @@ from routines.service.base import Service, find_routine, only_a_person, wait_for
 from routines.service.queries import view_routine, view_routines
 from routines.service.revisions import check_seen
 from routines.service.unreadable import unreadable_addresses
+from routines.service.variables import notes_on_variables
 from routines.service.views import RoutineView
 from routines.sources.base import mark_of
 from routines.spend.forecast import refresh_forecast
@@ -257,7 +258,7 @@ def _check(
             row.billing = found.billing
             notes[row.name] += found.notes + windows.notes(row, service.settings)
             routine = routine_of(row)
-            notes[row.name] += validation.unset_variables(routine, service.settings)
+            notes[row.name] += notes_on_variables(routine, service.settings)
             notes[row.name] += validation.missing_folders(routine)
             notes[row.name] += unreadable_addresses(routine, service.settings)
             if (fallback := routine.fallback) and fallback != LIGHT:

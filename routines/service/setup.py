@@ -12,6 +12,7 @@ from routines.service import validation
 from routines.service.base import Service, find_routine, only_a_person
 from routines.service.models import choices
 from routines.service.revisions import check_seen
+from routines.service.variables import notes_on_variables
 from routines.store.routines import routine_of
 
 
@@ -99,7 +100,7 @@ def cautions(service: Service, name: str) -> list[Notice]:
         row, channels = find_routine(session, name), channel_names(session, settings)
     try:
         routine, model = routine_of(row), row.model or settings.default_model
-        found = validation.unset_variables(routine, settings)
+        found = notes_on_variables(routine, settings)
         if not model:
             found.append(
                 Notice(

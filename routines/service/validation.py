@@ -21,7 +21,6 @@ from routines.core.providers import LIGHT, NO_MODEL
 from routines.core.settings import Settings
 from routines.core.typed_secrets import LEFT_OUT
 from routines.core.usage import Billing
-from routines.definition.grants import commands_of, grants_of, variables_of
 from routines.definition.routine import Routine
 from routines.definition.source_kinds import KINDS
 from routines.definition.time_off import end_of, until_text
@@ -31,6 +30,7 @@ from routines.notify.channels import variable
 from routines.notify.targets.files import needed_folder
 from routines.runs.answer_schema import with_schema
 from routines.runs.events import follower_of
+from routines.service.variables import secrets_to_type
 from routines.spend.gate import RoutineSpend
 from routines.spend.prices.find import find_price
 from routines.spend.prices.updates import refresh_price
@@ -168,15 +168,6 @@ def check_gap(row: RoutineRow) -> None:
         )
 
 
-def secrets_to_type(routine: Routine) -> list[str]:
-    """List the names that a backup put where nothing fills them in, as in a command or a prompt."""
-    handed_over = {grant.what for grant in grants_of(routine) if grant.kind == "env"}
-    in_commands = set(LEFT_OUT.findall(" ".join(commands_of(routine)))) - handed_over
-    prompts = " ".join([routine.prompt, *(stage.prompt for stage in routine.stages)])
-    elsewhere = set(LEFT_OUT.findall(routine.model_dump_json())) - handed_over - set(variables_of(routine))
-    return sorted(in_commands.union(elsewhere, LEFT_OUT.findall(prompts)))
-
-
 def check_secrets_are_back(row: RoutineRow) -> None:
     if LEFT_OUT.search(row.text) and (names := secrets_to_type(routine_of(row))):
         raise InputError(
@@ -210,18 +201,6 @@ def check_routine(row: RoutineRow, settings: Settings) -> None:
             check_workspace(routine, settings)
     except InputError as error:  # of a folder of files, the person must know which
         raise InputError(f"{row.name}: {error.message}", *error.actions) from None
-
-
-def unset_variables(routine: Routine, settings: Settings) -> list[Notice]:
-    """Name the variables that it needs and lacks. They may be set later, or on the machine that runs it."""
-    return [
-        Notice(
-            f"{routine.name} needs {name}, which is not set.",
-            (Action(settings.how_to_set(name)),),
-        )
-        for name in variables_of(routine)
-        if not settings.env(name)
-    ]
 
 
 def missing_folders(routine: Routine) -> list[Notice]:

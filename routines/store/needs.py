@@ -9,7 +9,7 @@ import json
 from pathlib import Path
 from typing import NamedTuple
 
-from routines.definition.grants import variables_of
+from routines.definition.command_variables import Why, needed_variables, unfilled
 from routines.store.routines import as_written
 
 _HERE = Path(__file__)
@@ -19,6 +19,7 @@ _INSTALL = f"{_HERE} {_HERE.stat().st_mtime_ns}"  # another release may read a t
 class Needs(NamedTuple):
     tools: list[str]
     variables: list[str]
+    unfilled: list[tuple[str, Why]]
     commands: list[str]
     """Those of its sources, its condition and its deliveries."""
     fallback: str | None
@@ -36,7 +37,8 @@ def needs_to_keep(name: str, text: str, folder: str) -> str:
     commands += [target.to for target in routine.deliver if target.kind == "command"]
     needs = Needs(
         tools=list(routine.tools),
-        variables=variables_of(routine),
+        variables=needed_variables(routine),
+        unfilled=unfilled(routine),
         commands=commands,
         fallback=routine.fallback,
         notify=None if routine.notify is None else list(routine.notify),

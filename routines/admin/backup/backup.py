@@ -61,7 +61,8 @@ def backup(service: Service, file: str | Path) -> BackedUp:
     notes = [f"Keys and channel URLs are not in it. Keep a copy of {settings.env_file} somewhere safe."]
     notes += [
         f"Left out of {owner}: {', '.join(dict.fromkeys(names.values()))}. "
-        "Write secrets as ${NAME}, with a line in .env, and they come back with that file."
+        "Write secrets as ${NAME}, with a line in .env, and they come back with that file. "
+        "A command also needs `env: [NAME]`, and no single quotes. A prompt is not filled in."
         for owner, names in contents.header.left_out.items()
     ]
     return BackedUp(

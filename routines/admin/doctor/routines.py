@@ -24,6 +24,7 @@ from routines.notify.channels import channel_names
 from routines.scheduling import move_wait
 from routines.service.base import Service
 from routines.service.validation import left_off, missing_channels
+from routines.service.variables import named_in_vain
 from routines.store.runs import OWN
 from routines.store.tables import RoutineRow, RunRow
 
@@ -76,6 +77,10 @@ def _in_the_set_up(service: Service, settings: Settings) -> list[Diagnosis]:
         for variable in dict.fromkeys([*needs.variables, *server_variables(group, settings)]):
             if not settings.env(variable):
                 unset[variable].append(group)
+        for name in group.names if needs.unfilled else ():
+            problems += (
+                Diagnosis("key", each, name) for each in named_in_vain(name, needs.unfilled, settings)
+            )
         if needs.sends:
             for notice in missing_channels(group.stand_in(group.names[0]), channels):
                 unheard[notice].append(group)

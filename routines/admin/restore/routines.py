@@ -18,6 +18,7 @@ from routines.runs.record import lift_holds
 from routines.scheduling.time_off import BY_ALL
 from routines.service import validation
 from routines.service.routines import would_run
+from routines.service.variables import secrets_to_type
 from routines.spend.forecast import refresh_forecast
 from routines.store.routines import routine_of
 from routines.store.runs import HELD, OWN
@@ -128,7 +129,7 @@ def _to_put_back(settings: Settings, row: RoutineRow, left_out: dict[str, str]) 
     except InputError:  # a name in a schedule, say, makes it unreadable
         filled, to_type = list(left_out), list[str]()
     else:
-        filled, to_type = variables_of(routine), validation.secrets_to_type(routine)
+        filled, to_type = variables_of(routine), secrets_to_type(routine)
     for variable, what in left_out.items():
         if variable in filled and not settings.env(variable):
             yield Action(f"Add a line {variable}=… to {settings.env_file}: {what}")
