@@ -5,8 +5,6 @@ import getopt
 import re
 import shlex
 from collections.abc import Mapping
-from itertools import takewhile
-from string import Template
 from urllib.parse import urlsplit
 
 from routines.core.children import Finished
@@ -14,59 +12,100 @@ from routines.core.typed_secrets import typed_addresses
 
 CONNECT_SECONDS = 5
 _NOT_CONNECTED = (5, 6, 7)
-_LONE = re.compile(r"""(?!.*(?:\$\(|`))curl\s(?:'[^']*+'|"[^"]*+"|\\\n|[^;&|'"\n])*+\s*""", re.DOTALL)
+_LONE = re.compile(r"(?:/[\w/.-]*/)?curl\s[^;&|\n]*")
+_QUOTED = r"""'[^']*+'|"(?:\\.|[^"\\])*+"|\\."""
+_NO_ARGUMENT = re.compile(
+    rf"({_QUOTED})|(?<!\S)#[^\n]*|(?:(?<!\S)\d)?[<>]+&?\s*(?:{_QUOTED}|[^\s;&|])+", re.DOTALL
+)
+"""A comment or a redirection, unless it is in quotes."""
+_VARIABLE = re.compile(r"\$(\{)?(\w+)(?(1)(?::?-([^}]*))?\})")
 _GOES_ROUND_DNS = re.compile(r"\s(?:-[\w#]{0,9}x|--(?:connect-to|proxy|resolve|socks|unix-socket))")
-_SHORT_OPTIONS = "01246#fGgIiJjkLNnOpqRSsvA:b:C:c:D:E:e:H:m:o:r:U:u:w:x:Y:y:z:"
+_SHORT_OPTIONS = "01246#fGgIiJjkLNnOpqRSsvZA:b:C:c:D:d:E:e:H:m:o:r:U:u:w:X:x:Y:y:z:"
 _LONG_OPTIONS = """
-anyauth basic compressed create-dirs digest disable fail fail-early fail-with-body get globoff head http1.0
-http1.1 http2 http3 include insecure ipv4 ipv6 location location-trusted negotiate netrc netrc-optional
-no-buffer no-keepalive no-progress-meter ntlm path-as-is progress-bar remote-name retry-all-errors
-retry-connrefused show-error silent ssl-reqd tlsv1 tlsv1.2 tlsv1.3 verbose aws-sigv4= cacert= capath= cert=
-cert-type= ciphers= connect-timeout= connect-to= cookie= cookie-jar= dump-header= etag-compare= etag-save=
-header= interface= key= limit-rate= max-filesize= max-redirs= max-time= netrc-file= noproxy= oauth2-bearer=
-output= pinnedpubkey= proto= proxy= proxy-user= range= referer= resolve= retry= retry-delay= retry-max-time=
-socks5= socks5-hostname= speed-limit= speed-time= stderr= time-cond= unix-socket= url= url-query= user=
-user-agent= write-out=
+anyauth aws-sigv4= basic cacert= capath= cert-type= cert= ciphers= compressed connect-timeout= connect-to=
+continue-at= cookie-jar= cookie= create-dirs data-raw= data-urlencode= data= digest disable dns-servers=
+doh-url= dump-header= etag-compare= etag-save= fail fail-early fail-with-body get globoff head header=
+http1.0 http1.1 http2 http3 include insecure interface= ipv4 ipv6 keepalive-time= key-type= key= limit-rate=
+location location-trusted max-filesize= max-redirs= max-time= negotiate netrc netrc-file= netrc-optional
+no-buffer no-keepalive no-progress-meter no-sessionid noproxy= ntlm oauth2-bearer= output-dir= output=
+parallel pass= path-as-is pinnedpubkey= progress-bar proto-redir= proto= proxy-cacert= proxy-header=
+proxy-insecure proxy-user= proxy= range= raw referer= remote-header-name remote-name remote-time request=
+resolve= retry-all-errors retry-connrefused retry-delay= retry-max-time= retry= show-error silent
+socks5-hostname= socks5= speed-limit= speed-time= ssl ssl-no-revoke ssl-reqd stderr= tcp-nodelay time-cond=
+tls-max= tlsv1 tlsv1.2 tlsv1.3 unix-socket= url-query= url= user-agent= user= verbose write-out=
 """
-"""With the short ones, those that send no data. One that isn't listed may."""
+"""With the short ones, those whose effect is known. One that isn't listed may send data."""
+_FAILED_AT = r"(?m)resolve host: {0}$|connect to {0} port {1}\b"
+_COMPLAINT = re.compile(r"\bcurl: \((?!23\))\d+\)")  # 23: the pipe's reader had had enough
 _FOLLOWS = {"-L", "--location", "--location-trusted"}
 
 
 async def sent_nothing(command: str, done: Finished, env: Mapping[str, str]) -> bool:
     """Say whether it is one `curl` GET that reached no server, and so may be run again."""
-    if done.status not in _NOT_CONNECTED or done.output or not _LONE.fullmatch(command):
+    if done.status not in _NOT_CONNECTED:
         return False
     try:
-        options, addresses = _parse(Template(command).safe_substitute(env))
+        options, addresses = _parse(command, env)
+        hosts = list(map(_host_and_port, addresses))
     except (ValueError, getopt.GetoptError):
         return False
-    if len(addresses) == 1 and (_GOES_ROUND_DNS.search(command) or not options & _FOLLOWS):
-        return True
-    # The status is that of its last request, so an earlier one may have got through.
-    return not any(await asyncio.gather(*map(_may_connect, addresses)))
-
-
-def _parse(command: str) -> tuple[set[str], list[str]]:
-    """Return a `curl` command's options and addresses."""
-    words = shlex.split(command.replace("\\\n", ""))[1:]
-    given, rest = getopt.gnu_getopt(words, _SHORT_OPTIONS, _LONG_OPTIONS.split())
-    addresses = takewhile(lambda word: not word.startswith(("#", ">", "2>", "<")), rest)
-    return {name for name, _ in given}, [*addresses, *(value for name, value in given if name == "--url")]
-
-
-async def _may_connect(address: str) -> bool:
-    try:
-        parts = urlsplit(address if "://" in address else f"http://{address}")
-        async with asyncio.timeout(CONNECT_SECONDS):
-            _, line = await asyncio.open_connection(
-                parts.hostname, parts.port or (443 if parts.scheme == "https" else 80)
-            )
-    except OSError:
+    if not (hosts and _is_a_get(options)):
         return False
-    except ValueError:  # such as a range of ports
-        return True
+    if not hosts[1:]:
+        is_named = re.search(
+            _FAILED_AT.format(re.escape(hosts[0][0]), hosts[0][1]), done.stderr + done.stdout
+        )
+        if is_named or _GOES_ROUND_DNS.search(command) or not options.keys() & _FOLLOWS:
+            return True
+    elif done.output:
+        return False
+    # The status is that of its last request, so an earlier one may have got through.
+    return not any(await asyncio.gather(*(_connects(*host) for host in hosts)))
+
+
+def _parse(command: str, env: Mapping[str, str]) -> tuple[dict[str, str], list[str]]:
+    """Return a lone `curl`'s options and addresses. Raises `ValueError` for any other command."""
+    line = _NO_ARGUMENT.sub(lambda found: found[1] or " ", command).replace("\\\n", "").strip()
+    if "$(" in command or "`" in command or not _LONE.fullmatch(re.sub(_QUOTED, "", line, flags=re.DOTALL)):
+        raise ValueError(command)
+    words = [
+        _VARIABLE.sub(lambda found: env.get(found[2]) or found[3] or "", word) for word in shlex.split(line)
+    ]
+    given, rest = getopt.gnu_getopt(words[1:], _SHORT_OPTIONS, _LONG_OPTIONS.split())
+    return dict(given), [*filter(None, rest), *(value for name, value in given if name == "--url")]
+
+
+def _is_a_get(options: Mapping[str, str]) -> bool:
+    has_data = any(name.startswith(("-d", "--data")) for name in options)
+    methods = {options.get(name, "GET") for name in ("-X", "--request")}
+    return methods == {"GET"} and (not has_data or "-G" in options or "--get" in options)
+
+
+def _host_and_port(address: str) -> tuple[str, int]:
+    parts = urlsplit(address if "://" in address else f"http://{address}")
+    if not parts.hostname or "{" in parts.hostname:
+        raise ValueError(address)
+    return parts.hostname, parts.port or (443 if parts.scheme == "https" else 80)
+
+
+async def _connects(host: str, port: int) -> bool:
+    try:
+        async with asyncio.timeout(CONNECT_SECONDS):
+            _, line = await asyncio.open_connection(host, port)
+    except (OSError, UnicodeError):
+        return False
     line.close()
     return True
+
+
+def failed_in_a_pipe(command: str, done: Finished) -> bool:
+    """Say whether a command printed nothing because its `curl` failed, which a pipe's status hides."""
+    return (
+        "|" in command
+        and "||" not in command
+        and not done.output.strip()
+        and bool(_COMPLAINT.search(done.stderr))
+    )
 
 
 def looked_up(command: str) -> list[str]:

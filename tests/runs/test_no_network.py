@@ -100,6 +100,8 @@ def test_with_no_network_from_half_past_seven_to_nine_one_whole_briefing_comes_s
     "fetch",
     [
         "curl -s {}/feed",
+        "curl --location --request GET --url ${{NO_SUCH:-{}}}/feed 2>/dev/null  # don't change",
+        "curl -sSLG --data-urlencode 'q=a; b' {}/feed 2>&1",
         "curl -sS '{}/feed?a&b'",
         "curl -fsSL -m 9 \\\n -A 'a -d' --url {}/feed",
         "curl -s {0}/feed {0}/feed  # both",
@@ -120,6 +122,8 @@ def test_a_lone_curl_that_could_not_connect_goes_again(app, provider, site, late
         "curl -V; curl -s {}",
         "curl -sLd job=1 {}",
         "curl -4sLd job=1 {}",
+        "curl -X POST {}",
+        "curl -s {} >/dev/null;exit 7",
         "curl --form-string a=1 {}",
         'curl -H "X: $(date)" {}',
     ],
@@ -132,7 +136,15 @@ def test_a_command_that_may_have_acted_is_not_run_again(app, provider, site, lat
     assert app.history()[0].status == "failed"
 
 
-@pytest.mark.parametrize("fetch", ["curl -sL {up}/on", "curl -s {up}/act {down}", 'curl -sL "$ADDRESS"'])
+@pytest.mark.parametrize(
+    "fetch",
+    [
+        "curl -sSL {up}/on",
+        "curl -sL 2>/dev/null {up}/on",
+        "curl -s {up}/act >/dev/null {down}",
+        'curl -sL "$ADDRESS"',
+    ],
+)
 def test_a_curl_whose_first_request_got_through_is_not_run_again(app, site, later, fetch):
     down = f"http://127.0.0.1:{free_port()}/"
     site.pages |= {"/on": Page("", 302, {"location": down}), "/act": ""}
@@ -142,6 +154,12 @@ def test_a_curl_whose_first_request_got_through_is_not_run_again(app, site, late
     later(minutes=90)
     later(minutes=5)
     assert (app.history()[0].status, len(site.visits)) == ("failed", 1)
+
+
+@pytest.mark.parametrize(("rest", "status"), [("| cat", "failed"), ("|| true", "nothing-to-do")])
+def test_a_pipe_does_not_hide_that_its_curl_failed(app, site, rest, status):
+    app.save("brief", routine(model="none", sources=[{"command": f"curl -fsS {site.url}/gone {rest}"}]))
+    assert app.run("brief").status == status
 
 
 def test_a_host_that_only_a_proxy_knows_holds_nothing(app, site, later):

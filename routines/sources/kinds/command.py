@@ -9,7 +9,7 @@ from routines.core.children import ChildError, Finished, run_command
 from routines.core.notice import Action
 from routines.definition.parts import Source
 from routines.sources.base import Context, Reading, SourceError, redact, seconds_allowed
-from routines.sources.curl import sent_nothing
+from routines.sources.curl import failed_in_a_pipe, sent_nothing
 from routines.sources.formats.excerpt import output_excerpt
 from routines.sources.isolation import SMALL, isolated_if_large
 from routines.sources.plain import reading_of, rules_for
@@ -44,7 +44,7 @@ async def read(source: Source, context: Context, cursor: Any) -> Reading:
             )
         except ChildError as error:
             raise SourceError(error.message, _fix(error, context)) from None
-        if done.status:  # while the gate is open, as it may know the cause
+        if done.status or failed_in_a_pipe(command, done):  # while the gate is open, as it may know the cause
             raise _failure(done, source, context, never_left=await sent_nothing(command, done, env))
     limit = 0 if context.for_model or context.routine.sources[1:] else LONE_CHARACTERS
     work = (done.output, rules_for(source, context, cursor), limit)
@@ -59,7 +59,7 @@ def _failure(done: Finished, source: Source, context: Context, *, never_left: bo
     words = one_line(redact(said, source, context)[-300:], 900)
     ending = f": {words}" if words else "."
     return SourceError(
-        f"it ended with status {done.status}{ending}",
+        f"it ended with status {done.status}{ending}" if done.status else f"its curl failed{ending}",
         done.fix or _status_fix(done.status, context),
         transient=never_left,
     )
