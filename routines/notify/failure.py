@@ -21,6 +21,7 @@ import requests
 
 from routines.core.gateways import GATEWAY_TIMEOUTS, NOBODY_BEHIND
 from routines.core.login_pages import is_a_networks_login
+from routines.notify import outage_pages
 from routines.notify.courier import BROKE_OFF
 from routines.notify.receipts import (
     MOVED,
@@ -121,7 +122,7 @@ class CheckingSession(requests.Session):
             raise _NotTaken(failure.error)
         if not response.ok:
             return response
-        if is_a_login:
+        if is_a_login or (not is_dropped and _is_shown_to_all(response, failure.message, options)):
             raise _NotTaken(NO_RECEIPT)
         if is_lost:
             raise _NotTaken(MOVED)
@@ -145,19 +146,22 @@ def _check_redirect(
 ) -> None:
     """Raise if a webhook's redirect turned the message away, or leaves it open whether it was taken."""
     onward = first.headers.get("location", "")
+    if outage_pages.is_named_as_one(first.status_code, shown.url, first.url):
+        raise _NotTaken(NO_RECEIPT)
     if not is_after_saving(first.status_code, first.url, onward):
         return
     is_shut = shown.status_code in (401, 403, 404, 405)
     if not (shown.ok or is_shut):
         _check_broken_page(first, failure, options, _ANSWERED.format(shown.status_code))
     for_all = is_a_web_page(shown.content) and _is_for_all(first, options)
-    if for_all and (is_a_login or urlsplit(shown.url).netloc != urlsplit(first.url).netloc):
+    is_a_notice = is_a_login or outage_pages.hints_at_one(shown.content, failure.message)
+    if for_all and (is_a_notice or urlsplit(shown.url).netloc != urlsplit(first.url).netloc):
         raise _NotTaken(NO_RECEIPT)
     # The page that it would show is missing or behind a login, or any request leads there.
     is_behind_a_login = is_a_login and not is_a_networks_login(shown.content)
     if is_shut or is_behind_a_login or (for_all and first.status_code == 302):
         failure.unanswered = True
-        raise _NotTaken(NO_ANSWER)
+        raise _NotTaken(BROKE_OFF if for_all else NO_ANSWER)
 
 
 def _check_broken_page(
@@ -175,26 +179,42 @@ def _is_for_all(first: requests.Response, options: dict[str, Any]) -> bool:
     return not says_thanks(onward) and turns_all_away(first.url, onward, _probe(first.url, options))
 
 
-def _ask(method: str, address: str, options: dict[str, Any]) -> requests.Response:
-    """Make a request that carries no message, signed in as the message's is. Its body isn't read."""
+def _is_shown_to_all(response: requests.Response, message: str, options: dict[str, Any]) -> bool:
+    """Say whether an answer hints at an outage, and a probe gets the same one."""
+    if outage_pages.hints_at_one(response.content, message):
+        with (
+            contextlib.suppress(requests.RequestException),
+            _asking("GET", urljoin(response.url, PROBE), options) as answer,
+        ):
+            return outage_pages.are_alike(response.content, answer.content)
+    return False
+
+
+@contextlib.contextmanager
+def _asking(method: str, address: str, options: dict[str, Any]) -> Iterator[requests.Response]:
+    """Make a request that carries no message, signed in as the message's is."""
     same = {name: options.get(name) for name in ("headers", "auth", "verify", "timeout")}
     with (
         requests.Session() as session,
         session.request(method, address, allow_redirects=False, stream=True, **same) as answer,
     ):
-        return answer
+        yield answer
 
 
 def _probe(asked: str, options: dict[str, Any]) -> str | None:
     """Return where a request for a page beside this address is redirected."""
-    with contextlib.suppress(requests.RequestException, ValueError):
-        return _ask("GET", urljoin(asked, PROBE), options).headers.get("location")
+    with (
+        contextlib.suppress(requests.RequestException, ValueError),
+        _asking("GET", urljoin(asked, PROBE), options) as answer,
+    ):
+        return answer.headers.get("location")
     return None
 
 
 def _is_silent(address: str, options: dict[str, Any]) -> bool:
     try:
-        return _ask("OPTIONS", address, options).status_code in NOBODY_BEHIND
+        with _asking("OPTIONS", address, options) as answer:
+            return answer.status_code in NOBODY_BEHIND
     except requests.RequestException as error:
         return isinstance(error, requests.ReadTimeout)
 

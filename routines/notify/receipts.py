@@ -8,7 +8,7 @@ from urllib.parse import unquote_plus, urljoin, urlsplit
 from routines.core import login_pages
 from routines.notify import outage_pages
 
-NO_RECEIPT = "A web page (a login page, perhaps) answered in the service's place."
+NO_RECEIPT = "A page (of a login or an outage, perhaps) answered in the service's place."
 MOVED = "The service redirected the request, which loses its message: use its new address."
 SILENT = "The server has stopped answering, so no more copies go until it does."
 PROBE = "routines-probe"
@@ -40,7 +40,7 @@ def is_after_saving(status: int, asked: str, location: str) -> bool:
     """Say whether a redirect may be that of a program which has taken the message and shows a page."""
     with contextlib.suppress(ValueError):  # it leads to no address
         onward = urljoin(asked, location)
-        is_turned_away = _is_a_login(onward, asked) or outage_pages.is_named_as_one(onward, asked)
+        is_turned_away = _is_a_login(onward, asked) or outage_pages.is_named_as_one(status, onward, asked)
         return status in (302, 303) and not (has_moved(status, asked, onward) or is_turned_away)
     return False
 

@@ -167,7 +167,15 @@ async def test_a_redirect_to_a_page_that_fails_is_a_copy_unless_every_request_le
     assert sent.error and not sent.unanswered
 
 
-@pytest.mark.parametrize("page", ["<html>Down for maintenance.", LOGIN_PAGES[1]])
+async def test_a_redirect_to_a_page_named_for_maintenance_has_taken_nothing(courier, site):
+    site.pages |= {
+        "/in": Page("", 302, {"location": "/maintenance.html"}),
+        "/maintenance.html": "<html><img>",
+    }
+    assert await courier.send_parts(f"json://127.0.0.1:{site.port}/in", "Hi", "Hello") == Sent(0, NO_RECEIPT)
+
+
+@pytest.mark.parametrize("page", ["<html>Down for maintenance.", "<html>Sorry, back at ten.", LOGIN_PAGES[1]])
 async def test_a_server_that_redirects_everything_has_taken_nothing(courier, site, page):
     site.pages |= dict.fromkeys(("/in", "/routines-probe"), Page("", 302, {"location": "/"})) | {"/": page}
     assert await courier.send_parts(f"json://127.0.0.1:{site.port}/in", "Hi", "Hello") == Sent(0, NO_RECEIPT)

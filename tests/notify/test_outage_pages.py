@@ -1,8 +1,12 @@
 """A notice of an outage that comes with a 200 has taken no message."""
 
+import asyncio
+
 import pytest
 
+from routines.notify.courier import Courier
 from routines.notify.receipts import is_a_login_page, is_after_saving
+from tests.support.fixtures import routine
 
 ADDRESS = "https://example.org/in"
 FORMS = ["{}", "<h1>{}</h1>", "<!doctype html><title>Site</title><nav>Saved items</nav><h1>{}</h1>"]
@@ -16,15 +20,15 @@ def turns_away(page, message="The tram closes today."):
 @pytest.mark.parametrize(
     "words",
     [
+        "Maintenance | Acme",
         "Sorry, we&rsquo;re performing some maintenance at the moment.",
         "Scheduled maintenance in progress. Thank you for your patience.",
         "Maintenance mode is on",
         "Maintenance",
         "We'll be right back.",
-        "Down for maintenance. Nothing you send is saved.",
-        "Under\n  maintenance: entries can't be added.",
+        "Under\n  maintenance.",
         "Briefly unavailable for scheduled maintenance.",
-        "Service temporarily unavailable. Your data is safely stored.",
+        "Service temporarily unavailable.",
         "Wartungsarbeiten",
         "Site en maintenance",
     ],
@@ -50,8 +54,36 @@ def test_a_receipt_may_speak_of_maintenance(form, words):
     assert not turns_away(form.format(words))
 
 
+@pytest.mark.parametrize("form", ["Down for maintenance. {}", "<h1>Down for maintenance</h1><p>{}"])
+@pytest.mark.parametrize(
+    "words", ["Nothing is saved.", "Ask our customer success team.", "<button>OK</button>"]
+)
+def test_a_headline_outweighs_a_word_of_receipt(form, words):
+    assert turns_away(form.format(words))
+
+
+@pytest.mark.parametrize(
+    ("page", "is_for_all", "is_sent"),
+    [
+        ("<html><h1>Acme</h1>We are upgrading. Please check back at ten.", True, False),
+        ("Technical difficulties", True, False),
+        ("<html><h1>Alerts</h1><p>The NAS is currently offline", False, True),
+        ("<html><h1>Alerts</h1><ul><li>The NAS is currently offline</ul>", True, True),
+        ("<html><h1>Thanks, got it</h1><footer>Trouble? Try again later.</footer>", True, True),
+    ],
+)
+def test_a_hint_counts_only_if_every_request_gets_it(app, site, page, is_for_all, is_sent):
+    async def push():
+        async with Courier(app.settings) as courier:
+            return await courier.send_parts(f"json://127.0.0.1:{site.port}/in", "Hi", "Hello")
+
+    site.pages |= dict.fromkeys(["/in", "/routines-probe"][: 1 + is_for_all], page)
+    app.save("job", routine(model="none", deliver=[{"post": f"{site.url}/in"}], notify="none"))
+    assert (app.run("job").delivery == "sent", asyncio.run(push()).parts) == (is_sent, is_sent)
+
+
 def test_an_echo_a_script_and_json_are_no_such_notice():
-    assert not turns_away("<html>Site is down", message="Site is down")
+    assert not turns_away("<html>Down for maintenance", message="NAS: down for maintenance")
     assert not turns_away("<html><script>oops = 'Try again later'</script>Thanks")
     assert not turns_away('{"text": "Down for maintenance"}')
 

@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+from collections.abc import AsyncIterator
 from dataclasses import dataclass
 from urllib.parse import urljoin
 
@@ -10,7 +11,7 @@ import httpx
 from routines.core.errors import InputError
 from routines.core.gateways import GATEWAY_TIMEOUTS, NOBODY_BEHIND
 from routines.core.login_pages import PORTAL_BYTES
-from routines.notify import receipts
+from routines.notify import outage_pages, receipts
 from routines.notify.targets.queue import MayHaveArrived
 
 PROBE_SECONDS = 30  # as long as a post gets, or a slow server would seem silent for good
@@ -52,7 +53,7 @@ class Post:
                 ) as answer,
             ):
                 start = b""
-                if answer.is_success and "json" not in answer.headers.get("content-type", "json"):
+                if answer.is_success and "json" not in answer.headers.get("content-type", ""):
                     start = await _start_of(answer)
         except TimeoutError:
             raise await self._too_slow(f"The server gave no answer in {seconds:g} seconds.") from None
@@ -62,8 +63,18 @@ class Post:
             raise InputError("The server couldn't be reached, or hung up.") from None
         if not answer.is_success:
             raise await self._refusal(answer)
-        if receipts.is_a_login_page(start, self.url, self.url, body):
+        if receipts.is_a_login_page(start, self.url, self.url, body) or await self._is_shown_to_all(
+            start, body
+        ):
             raise InputError(receipts.NO_RECEIPT)
+
+    async def _is_shown_to_all(self, page: bytes, body: str) -> bool:
+        """Say whether an answer hints at an outage, and a probe gets the same one."""
+        if outage_pages.hints_at_one(page, body):
+            with contextlib.suppress(*_FAULTS):
+                async with self._asking("GET", urljoin(self.url, receipts.PROBE)) as answer:
+                    return outage_pages.are_alike(page, await _start_of(answer))
+        return False
 
     async def _refusal(self, answer: httpx.Response) -> InputError:
         text, onward = f"The server answered HTTP {answer.status_code}.", answer.headers.get("location", "")
@@ -85,20 +96,22 @@ class Post:
 
     async def _is_silent(self) -> bool:
         try:
-            return (await self._ask("OPTIONS", self.url)).status_code in NOBODY_BEHIND
+            async with self._asking("OPTIONS", self.url) as answer:
+                return answer.status_code in NOBODY_BEHIND
         except _FAULTS as error:
             return isinstance(error, TimeoutError | httpx.ConnectError)
 
     async def _probe(self) -> str | None:
         """Return where a request for a page beside this address is redirected."""
         with contextlib.suppress(*_FAULTS):
-            answer = await self._ask("GET", urljoin(self.url, receipts.PROBE))
-            return str(answer.headers.get("location", ""))
+            async with self._asking("GET", urljoin(self.url, receipts.PROBE)) as answer:
+                return str(answer.headers.get("location", ""))
         return None
 
-    async def _ask(self, method: str, address: str) -> httpx.Response:
+    @contextlib.asynccontextmanager
+    async def _asking(self, method: str, address: str) -> AsyncIterator[httpx.Response]:
         async with (
             asyncio.timeout(PROBE_SECONDS),
             self.client.stream(method, address, headers=self.headers, timeout=None) as answer,
         ):
-            return answer
+            yield answer
