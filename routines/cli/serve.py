@@ -3,6 +3,7 @@
 import contextlib
 import logging
 import os
+import signal
 import sys
 from typing import TYPE_CHECKING, NoReturn
 
@@ -30,6 +31,7 @@ def log_to_stderr(service: "Routines") -> None:
 def restart(*more: str) -> NoReturn:
     """Become the release that is now installed, with the same arguments and process id."""
     sys.stdout.flush()
+    signal.signal(signal.SIGTERM, signal.SIG_DFL)  # one that waited for its handler would be lost
     os.execv(sys.executable, [sys.executable, *sys.orig_argv[1:], *more])
 
 

@@ -79,7 +79,7 @@ def stay_up(
 ) -> bool:
     """Do the work of `serve` or `worker`, beside the jobs that both have. Say whether it is to restart."""
 
-    async def until_stopped() -> bool:
+    async def until_stopped() -> tuple[bool, Stop]:
         stop, timer = Stop(), Timer(on_fault)
         watches = upgrade.UpgradeWatch(service.store, service.settings, stop), MoveWatch(service.store, stop)
         for watch in watches:
@@ -91,16 +91,17 @@ def stay_up(
             await work(timer, stop)
         finally:
             await http.close()
-        return any(watch.found for watch in watches) and not stop.signalled
+        return any(watch.found for watch in watches), stop
 
-    return asyncio.run(until_stopped())
+    must_restart, stop = asyncio.run(until_stopped())
+    return must_restart and not stop.signalled  # also while the loop was closing
 
 
 def wait_until_mended(service: Service) -> bool:
     """Tell of broken settings, and wait until they can be read. False means that a signal came first."""
     only_a_person()
 
-    async def wait() -> bool:
+    async def wait() -> Stop:
         stop, timer = Stop(), Timer(lambda error: alarm.raise_alarm(service.settings, error))
 
         async def look() -> None:
@@ -110,9 +111,9 @@ def wait_until_mended(service: Service) -> bool:
         timer.every(MENDED_SECONDS, look)
         async with timer.keeping_time():
             await stop.wait()
-        return not stop.signalled
+        return stop
 
-    return not reloading.is_broken(service.settings) or asyncio.run(wait())
+    return not reloading.is_broken(service.settings) or not asyncio.run(wait()).signalled
 
 
 class Stop(asyncio.Event):

@@ -119,3 +119,26 @@ def test_serve_follows_its_home_to_another_database(app, serve, postgres_server,
     assert eventually(lambda: "moved to another database" in server.log.read_text())
     assert any(server.process.stdout.readline().split()[-1] == server.address for _ in range(2))
     assert server.api.get("/api/routines/later").status_code == 200
+
+
+def test_a_stop_that_comes_while_it_winds_up_for_a_restart_is_obeyed():
+    script = """
+import asyncio, signal
+from unittest import mock
+from routines import Routines
+from routines.service import serving
+
+async def straggle():
+    try:
+        await asyncio.Event().wait()
+    finally:
+        signal.raise_signal(signal.SIGTERM)
+
+async def work(timer, stop):
+    work.task = asyncio.create_task(straggle())
+    await asyncio.sleep(0)
+
+with Routines() as service, mock.patch.object(serving, "MoveWatch"):  # which has always found a move
+    print(serving.stay_up(service, work, print, lambda: None))
+"""
+    assert subprocess.check_output([sys.executable, "-c", script], text=True) == "False\n"
