@@ -14,7 +14,10 @@ _EMPTY = "has a command that isn't given {}, so it would be empty."
 _FAULTS: dict[Why, tuple[str, str]] = {
     "unlisted": (_EMPTY, "Add `env: [{}]` to the routine"),
     "unlisted at its source": (_EMPTY, "Add `env: [{}]` to that source"),
-    "quoted": ("has {} in single quotes, where the shell doesn't fill it in.", "Put it in double quotes"),
+    "quoted": (
+        "has {} in single quotes, where the shell doesn't fill it in.",
+        "Use double quotes, and `env: [{}]`",
+    ),
     "in a prompt": ("has ${{{}}} in a prompt, which is sent as written.", "Use it in a source or a command"),
 }
 
@@ -32,7 +35,7 @@ def notes_on_variables(routine: Routine, settings: Settings) -> list[Notice]:
 def named_in_vain(routine: str, names: Iterable[tuple[str, Why]], settings: Settings) -> Iterator[Notice]:
     """Tell of those that are meant as variables: they are set here, or are named as a secret is."""
     for name, why in names:
-        is_a_secret = name.isupper() and names_a_secret(name) and why != "in a prompt"
+        is_a_secret = name.isupper() and names_a_secret(name) and why.startswith("unlisted")
         if is_a_secret or settings.env(name):
             fault, fix = _FAULTS[why]
             yield Notice(f"{routine} {fault.format(name)}", (Action(fix.format(name), "edit", routine),))
