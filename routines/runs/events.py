@@ -5,9 +5,10 @@ from datetime import timedelta
 from itertools import accumulate
 
 from sqlalchemy import ColumnElement, bindparam
-from sqlmodel import Session, col, select, update
+from sqlmodel import Session, col, func, select, update
 
 from routines.core import clock
+from routines.core.notice import Action, Notice
 from routines.core.outcome import GOOD
 from routines.store.runs import result_of
 from routines.store.tables import EventRow, RoutineRow, RunRow
@@ -87,3 +88,15 @@ def fire_followers(session: Session, run: RunRow) -> None:
     for name in session.connection().execute(_FOLLOWERS, {"of": follower_of(run.routine)}).scalars().all():
         text = f"{run.routine} succeeded with this result:\n{result_of(run).text}"
         store_events(session, name, [(run.id, text)], private=run.private)
+
+
+def set_aside_notices(session: Session) -> dict[str, Notice]:
+    """Say, by routine, how many of its events are set aside."""
+    aside = select(EventRow.routine, func.count()).where(EventRow.state == "set-aside")
+    return {
+        name: Notice(
+            f"{name} has {'an event' if count == 1 else f'{count} events'} set aside, not yet dealt with.",
+            (Action("Try again", "resume", name),),
+        )
+        for name, count in session.exec(aside.group_by(EventRow.routine))
+    }

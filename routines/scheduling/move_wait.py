@@ -72,7 +72,7 @@ def notice(session: Session) -> Notice | None:
         return None
     follow = Action("Give it this database's address and restart it, and they go on by themselves.")
     actions = (
-        Action("If it has run any since the move, restore a new backup of the old database."),
+        Action("If it has run any or taken events since the move, restore a new backup of the old database."),
         *([follow] if schema.ledger_mark(session) else []),  # a SQLite file has no address
         Action("If it is stopped for good", "resume", "--all"),
     )

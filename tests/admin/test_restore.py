@@ -283,6 +283,18 @@ def test_a_command_may_be_handed_the_name_that_a_backup_gave(app, provider):
     assert app.run("job").output.endswith("10")
 
 
+def test_a_restore_names_the_events_that_it_sets_aside(app, home, file, new_home):
+    app.save("hook", routine(when="webhook", model="none"))
+    columns = "routine, key, at, text, private, state, failures"
+    sql(
+        home,
+        f"INSERT INTO event ({columns}) VALUES ('hook', 'k', '2027-01-01 00:00:00', 'x', 0, 'waiting', 0)",
+    )
+    app.backup(file)
+    note = new_home().restore(file, agree=True).notes[-1]
+    assert "an event set aside" in note and "routines resume hook" in note
+
+
 def test_a_restore_names_what_it_replaces_and_keeps_the_rest(app, file):
     app.save("job", routine("First", schedule="daily at 7", model="none"))
     app.backup(file)

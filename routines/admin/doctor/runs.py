@@ -5,20 +5,21 @@ from datetime import UTC, datetime
 from functools import partial
 from typing import cast
 
-from sqlmodel import Session, col, func, select
+from sqlmodel import Session, col, select
 
 from routines.admin.doctor.diagnosis import Diagnosis, edit, found, passed_on
 from routines.core.notice import Action, Notice
 from routines.core.settings import Settings
 from routines.runs import lifecycle
 from routines.runs.cursors import UNREADABLE
+from routines.runs.events import set_aside_notices
 from routines.runs.record import COSTLY_FAILURES
 from routines.scheduling.polling import unreadable_notice
 from routines.service.base import Service
 from routines.spend import month_guard
 from routines.spend.month import this_month
 from routines.store.runs import HELD, OWN, notice_of
-from routines.store.tables import CursorRow, EventRow, RoutineRow, RunRow
+from routines.store.tables import CursorRow, RoutineRow, RunRow
 
 IsNews = Callable[[str, Notice | None], bool]
 
@@ -69,10 +70,7 @@ def _triggers(session: Session, rows: Sequence[RoutineRow], is_news: IsNews) -> 
     for name, warnings in session.exec(_PARTLY_READ):
         lead = f"{name} can't read all that it watches."
         yield passed_on("trigger", lead, unreadable_notice(warnings), edit(name), name)
-    aside = select(EventRow.routine, func.count()).where(EventRow.state == "set-aside")
-    for name, count in session.exec(aside.group_by(EventRow.routine)):
-        text = f"{name} has {'an event' if count == 1 else f'{count} events'} set aside, not yet dealt with."
-        yield found("events", text, Action("Try again", "resume", name), routine=name)
+    yield from (Diagnosis("events", notice, name) for name, notice in set_aside_notices(session).items())
 
 
 def _held_or_failing(
