@@ -146,22 +146,21 @@ def _check_redirect(
 ) -> None:
     """Raise if a webhook's redirect turned the message away, or leaves it open whether it was taken."""
     onward = first.headers.get("location", "")
-    if outage_pages.is_named_as_one(first.status_code, shown.url, first.url):
-        raise _NotTaken(NO_RECEIPT)
     if not is_after_saving(first.status_code, first.url, onward):
         return
     is_shut = shown.status_code in (401, 403, 404, 405)
     if not (shown.ok or is_shut):
         _check_broken_page(first, failure, options, _ANSWERED.format(shown.status_code))
     for_all = is_a_web_page(shown.content) and _is_for_all(first, options)
-    is_a_notice = is_a_login or outage_pages.hints_at_one(shown.content, failure.message)
+    is_named = outage_pages.is_named_as_one(shown.url)
+    is_a_notice = is_a_login or is_named or outage_pages.hints_at_one(shown.content, failure.message)
     if for_all and (is_a_notice or urlsplit(shown.url).netloc != urlsplit(first.url).netloc):
         raise _NotTaken(NO_RECEIPT)
     # The page that it would show is missing or behind a login, or any request leads there.
     is_behind_a_login = is_a_login and not is_a_networks_login(shown.content)
     if is_shut or is_behind_a_login or (for_all and first.status_code == 302):
         failure.unanswered = True
-        raise _NotTaken(BROKE_OFF if for_all else NO_ANSWER)
+        raise _NotTaken(BROKE_OFF if for_all or is_named else NO_ANSWER)
 
 
 def _check_broken_page(

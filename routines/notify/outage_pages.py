@@ -14,54 +14,57 @@ _STATEMENT = re.compile(
     r"""\b(?:(?:down|offline|closed|unavailable)\ (?:for|due\ to)|under(?:going)?|performing|doing
         |carrying\ out)\ (?:\w+\ ){0,3}maintenance
     |maintenance\ (?:(?:work|is|currently)\ ){0,3}(?:in\ progress|under\ ?way)|in\ maintenance\ mode
-    |^(?:(?:scheduled|planned|site|system|server|website)\ (?:en\ )?)?(?:maintenance(?:\ mode(?:\ is\ on)?)?
-        |wartungsarbeiten)(?:\W*$|\ [|-])
-    |^service\ (?:temporarily\ )?unavailable|^(?:we.{1,3}ll\ )?be\ (?:right\ back|back\ soon)\W*$""",
+    |^maintenance\ mode\ is\ on|^service\ (?:temporarily\ )?unavailable""",
     re.IGNORECASE | re.VERBOSE,
 )
 _HINT = re.compile(
-    r"mainten|manten|manuten|wartung|onderhoud|unavailable|offline|outage|upgrading|updating|construction"
-    r"|difficulties|bad gateway|welcome to nginx|try again|(?:be|check|come) back|back (?:at|soon|shortly)"
-    r"|\bdown\b|\bsorry\b",
+    r"""(?:maintenance|mantenimiento|manutenção|manutenzione|wartung|onderhoud)
+        (?!\ (?:log|request|ticket|task))
+    |(?:currently|temporarily|site\ is|server\ is|service\ is)\ (?:unavailable|offline|down)
+    |upgrading|we(?:.re|\ are)\ (?:\w+\ )?updating|being\ updated|is\ starting|getting\ ready|coming\ soon
+    |under\ construction|technical\ difficulties|bad\ gateway|welcome\ to\ nginx
+    |try\ again|be\ (?:right\ )?back|check\ back|back\ (?:at|soon|shortly)""",
+    re.IGNORECASE | re.VERBOSE,
+)
+_TAKEN = re.compile(
+    r"\b(?:saved|received|submitted|stored|recorded|logged|added|created|posted|updated|noted|accepted"
+    r"|queued|sent|ok|got it|gespeichert|success(?:ful(?:ly)?)?)\b",
     re.IGNORECASE,
 )
-_RECEIPT = re.compile(
-    r"\b(?:saved|received|submitted|stored|recorded|logged|added|created|accepted|queued|sent|ok|got it"
-    r"|gespeichert|danke|merci|gracias|success(?:ful(?:ly)?)?"
-    r"|thank(?:s| you)(?! for your (?:patience|underst)))\b",
-    re.IGNORECASE,
+_DENIAL = re.compile(r"(?:\b(?:not|nothing|cannot)|n['\u2019]t)(?: \w+){1,3}|\bbeing \w+", re.IGNORECASE)
+_THANKS = re.compile(
+    r"\b(?:thanks|thank you|danke|merci|gracias)\b(?! (?:for|für|de|pour|por)\b)", re.IGNORECASE
 )
 _HEADINGS = [
-    re.compile(rb"<%b\b[^>]{0,200}>(.{0,500}?)</%b>" % (tag, tag), re.I | re.S)
+    re.compile(rb"<%b\b[^>]{0,200}>(.{0,500}?)</%b>" % (tag, tag), re.IGNORECASE | re.DOTALL)
     for tag in (b"title", b"h[12]")
 ]
-_ITEMS = re.compile(rb"<([ou]l)\b.*?(?:</\1>|\Z)", re.IGNORECASE | re.DOTALL)  # such as of earlier alerts
-_NAME = re.compile(
-    r"(?:maint|wartung|unavailable|offline|outage)[^/]{0,30}/?(?:index\.\w+)?$|(?:^|errors?)/50[023x]\b", re.I
-)
+_ASIDE = re.compile(rb"<([ou]l|noscript)\b.*?(?:</\1>|\Z)", re.IGNORECASE | re.DOTALL)
+"""Such as a list of earlier alerts."""
+_NAME = re.compile(r"maint|wartung|unavailable|offline|outage|\b50[023x]\b", re.IGNORECASE)
 
 
 def is_one(page: bytes, main_part: bytes, message: str) -> bool:
-    """Say whether a short answer states an outage: in a headline, or with no word of receipt at all."""
-    if not (words := _words(main_part)):
+    """Say whether an answer states an outage: in a headline, or in a short text with no word of receipt."""
+    words = _words(main_part)
+    title, heading = _headlines(page, words)
+    if _says_taken(heading):
         return False
-    for text in (*_headlines(page, words), words):
-        found = _STATEMENT.search(text)
-        if found and not _RECEIPT.search(text) and found[0].lower() not in message.lower():
-            return True
-    return False
+    if not words:  # a long page may show anything in one of them
+        return _states(title, message) and _states(heading, message)
+    is_a_receipt = _says_taken(words) or _THANKS.search(heading)
+    return _states(heading, message) or (_states(words, message) and not is_a_receipt)
 
 
 def hints_at_one(page: bytes, message: str) -> bool:
-    """Say whether a short answer has a word of an outage, and is no receipt by its headline and no echo."""
+    """Say whether a short answer has a phrase of an outage, and is no receipt by its headline and no echo."""
     words, said = _words(page), " ".join(message.split())
-    if (
-        page.lstrip().startswith((b"{", b"["))
-        or not _HINT.search(_words(_ITEMS.sub(b" ", page[:PORTAL_BYTES])))
-        or f" {said} " in f" {words} "
-    ):
+    if not words or page.lstrip().startswith((b"{", b"[")) or f" {said} " in f" {words} ":
         return False
-    return not any(map(_RECEIPT.search, _headlines(page, words)))
+    headline = " ".join(_headlines(page, words))
+    return bool(_HINT.search(_words(_ASIDE.sub(b" ", page[:PORTAL_BYTES])))) and not (
+        _says_taken(headline) or _THANKS.search(headline)
+    )
 
 
 def are_alike(page: bytes, other: bytes) -> bool:
@@ -70,21 +73,24 @@ def are_alike(page: bytes, other: bytes) -> bool:
     return bool(ours) and ours == theirs
 
 
-def is_named_as_one(status: int, address: str, asked: str) -> bool:
-    """Say whether a redirect leads to such a notice, by a word that the address asked for doesn't have."""
-    return (
-        status == 302
-        and bool(_NAME.search(urlsplit(address).path))
-        and not _NAME.search(urlsplit(asked).path)
-    )
+def is_named_as_one(address: str) -> bool:
+    return bool(_NAME.search(urlsplit(address).path))
 
 
-def _headlines(page: bytes, words: str) -> list[str]:
+def _states(text: str, message: str) -> bool:
+    return bool((found := _STATEMENT.search(text)) and found[0].lower() not in message.lower())
+
+
+def _says_taken(text: str) -> bool:
+    return bool(_TAKEN.search(_DENIAL.sub("", text)))
+
+
+def _headlines(page: bytes, words: str) -> tuple[str, str]:
     """Return the title, and the first heading or else the first sentence."""
     title, heading = (
         _words(found[1]) if (found := each.search(page[:PORTAL_BYTES])) else "" for each in _HEADINGS
     )
-    return [title, heading or re.split(r"[.!] ", words.removeprefix(title).strip())[0]]
+    return title, heading or re.split(r"[.!] ", words.removeprefix(title).strip())[0]
 
 
 def _words(page: bytes) -> str:

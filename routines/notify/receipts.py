@@ -40,8 +40,7 @@ def is_after_saving(status: int, asked: str, location: str) -> bool:
     """Say whether a redirect may be that of a program which has taken the message and shows a page."""
     with contextlib.suppress(ValueError):  # it leads to no address
         onward = urljoin(asked, location)
-        is_turned_away = _is_a_login(onward, asked) or outage_pages.is_named_as_one(status, onward, asked)
-        return status in (302, 303) and not (has_moved(status, asked, onward) or is_turned_away)
+        return status in (302, 303) and not (has_moved(status, asked, onward) or _is_a_login(onward, asked))
     return False
 
 

@@ -167,12 +167,11 @@ async def test_a_redirect_to_a_page_that_fails_is_a_copy_unless_every_request_le
     assert sent.error and not sent.unanswered
 
 
-async def test_a_redirect_to_a_page_named_for_maintenance_has_taken_nothing(courier, site):
-    site.pages |= {
-        "/in": Page("", 302, {"location": "/maintenance.html"}),
-        "/maintenance.html": "<html><img>",
-    }
-    assert await courier.send_parts(f"json://127.0.0.1:{site.port}/in", "Hi", "Hello") == Sent(0, NO_RECEIPT)
+async def test_a_page_named_for_maintenance_is_an_outage_only_if_every_request_leads_there(courier, site):
+    site.pages |= {"/in": Page("", 302, {"location": "/maintenance"}), "/maintenance": "<html><img>"}
+    assert await courier.send_parts(url := f"json://127.0.0.1:{site.port}/in", "Hi", "Hello") == Sent(1)
+    site.pages["/routines-probe"] = site.pages["/in"]
+    assert await courier.send_parts(url, "Hi", "Hello") == Sent(0, NO_RECEIPT)
 
 
 @pytest.mark.parametrize("page", ["<html>Down for maintenance.", "<html>Sorry, back at ten.", LOGIN_PAGES[1]])

@@ -5,7 +5,7 @@ import asyncio
 import pytest
 
 from routines.notify.courier import Courier
-from routines.notify.receipts import is_a_login_page, is_after_saving
+from routines.notify.receipts import is_a_login_page
 from tests.support.fixtures import routine
 
 ADDRESS = "https://example.org/in"
@@ -20,17 +20,14 @@ def turns_away(page, message="The tram closes today."):
 @pytest.mark.parametrize(
     "words",
     [
-        "Maintenance | Acme",
         "Sorry, we&rsquo;re performing some maintenance at the moment.",
         "Scheduled maintenance in progress. Thank you for your patience.",
         "Maintenance mode is on",
-        "Maintenance",
-        "We'll be right back.",
+        "Down for maintenance, thank you!",
+        "Maintenance in progress, your request was not saved",
         "Under\n  maintenance.",
         "Briefly unavailable for scheduled maintenance.",
         "Service temporarily unavailable.",
-        "Wartungsarbeiten",
-        "Site en maintenance",
     ],
 )
 def test_a_notice_of_an_outage_is_no_receipt(form, words):
@@ -47,6 +44,8 @@ def test_a_notice_of_an_outage_is_no_receipt(form, words):
         "Saved. We are down for maintenance on Sunday.",
         "Your note has been added. Be back soon!",
         "Maintenance log: 12 entries",
+        "Maintenance",
+        "Posted: the pump is under maintenance",
         "Next scheduled maintenance: Sunday.",
     ],
 )
@@ -66,7 +65,10 @@ def test_a_headline_outweighs_a_word_of_receipt(form, words):
     ("page", "is_for_all", "is_sent"),
     [
         ("<html><h1>Acme</h1>We are upgrading. Please check back at ten.", True, False),
-        ("Technical difficulties", True, False),
+        ("<html><title>Maintenance | Acme</title>We return at ten.", True, False),
+        ("Wegen Wartungsarbeiten nicht erreichbar, danke für Ihre Geduld.", True, False),
+        ("n8n is starting up. Please wait", True, False),
+        ("Updating dashboard...", True, True),
         ("<html><h1>Alerts</h1><p>The NAS is currently offline", False, True),
         ("<html><h1>Alerts</h1><ul><li>The NAS is currently offline</ul>", True, True),
         ("<html><h1>Thanks, got it</h1><footer>Trouble? Try again later.</footer>", True, True),
@@ -86,9 +88,3 @@ def test_an_echo_a_script_and_json_are_no_such_notice():
     assert not turns_away("<html>Down for maintenance", message="NAS: down for maintenance")
     assert not turns_away("<html><script>oops = 'Try again later'</script>Thanks")
     assert not turns_away('{"text": "Down for maintenance"}')
-
-
-def test_a_redirect_to_such_a_page_has_saved_nothing():
-    assert not is_after_saving(302, ADDRESS, "/maintenance.html")
-    assert is_after_saving(303, "https://example.org/maintenance/logs", "/maintenance/logs/12")
-    assert is_after_saving(303, ADDRESS, "/notes/503")
