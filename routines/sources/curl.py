@@ -13,6 +13,7 @@ from routines.core.typed_secrets import typed_addresses
 CONNECT_SECONDS = 5
 _NOT_CONNECTED = (5, 6, 7)
 _LONE = re.compile(r"(?:/[\w/.-]*/)?curl\s[^;&|\n]*")
+_PIPE = re.compile(rf"{_LONE.pattern}(?:\|\s*+[^;&|\n]++)+")
 _QUOTED = r"""'[^']*+'|"(?:\\.|[^"\\])*+"|\\."""
 _NO_ARGUMENT = re.compile(
     rf"({_QUOTED})|(?<!\S)#[^\n]*|(?:(?<!\S)\d)?[<>]+&?\s*(?:{_QUOTED}|[^\s;&|])+", re.DOTALL
@@ -63,10 +64,19 @@ async def sent_nothing(command: str, done: Finished, env: Mapping[str, str]) -> 
     return not any(await asyncio.gather(*(_connects(*host) for host in hosts)))
 
 
+def _plain(command: str) -> str:
+    """Return it without comments, redirections and continued lines."""
+    return _NO_ARGUMENT.sub(lambda found: found[1] or " ", command).replace("\\\n", "").strip()
+
+
+def _outside_quotes(line: str) -> str:
+    return re.sub(_QUOTED, "", line, flags=re.DOTALL)
+
+
 def _parse(command: str, env: Mapping[str, str]) -> tuple[dict[str, str], list[str]]:
     """Return a lone `curl`'s options and addresses. Raises `ValueError` for any other command."""
-    line = _NO_ARGUMENT.sub(lambda found: found[1] or " ", command).replace("\\\n", "").strip()
-    if "$(" in command or "`" in command or not _LONE.fullmatch(re.sub(_QUOTED, "", line, flags=re.DOTALL)):
+    line = _plain(command)
+    if "$(" in command or "`" in command or not _LONE.fullmatch(_outside_quotes(line)):
         raise ValueError(command)
     words = [
         _VARIABLE.sub(lambda found: env.get(found[2]) or found[3] or "", word) for word in shlex.split(line)
@@ -99,13 +109,10 @@ async def _connects(host: str, port: int) -> bool:
 
 
 def failed_in_a_pipe(command: str, done: Finished) -> bool:
-    """Say whether a command printed nothing because its `curl` failed, which a pipe's status hides."""
-    return (
-        "|" in command
-        and "||" not in command
-        and not done.output.strip()
-        and bool(_COMPLAINT.search(done.stderr))
-    )
+    """Say whether `curl … | …` printed nothing because curl failed, which the pipe's status hides."""
+    if done.output.strip() or not _COMPLAINT.search(done.stderr) or "--retry" in command:
+        return False
+    return bool(_PIPE.fullmatch(_outside_quotes(_plain(command))))
 
 
 def looked_up(command: str) -> list[str]:

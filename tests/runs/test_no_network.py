@@ -156,7 +156,14 @@ def test_a_curl_whose_first_request_got_through_is_not_run_again(app, site, late
     assert (app.history()[0].status, len(site.visits)) == ("failed", 1)
 
 
-@pytest.mark.parametrize(("rest", "status"), [("| cat", "failed"), ("|| true", "nothing-to-do")])
+@pytest.mark.parametrize(
+    ("rest", "status"),
+    [
+        ("| cat", "failed"),
+        ("| awk '$1 || $2'", "failed"),
+        *((rest, "nothing-to-do") for rest in ("|| true", "--retry 1 | cat", "| cat; true")),
+    ],
+)
 def test_a_pipe_does_not_hide_that_its_curl_failed(app, site, rest, status):
     app.save("brief", routine(model="none", sources=[{"command": f"curl -fsS {site.url}/gone {rest}"}]))
     assert app.run("brief").status == status
