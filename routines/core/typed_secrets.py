@@ -72,7 +72,7 @@ _IN_TEXT = [
 def typed_addresses(text: str) -> Iterator[str]:
     """Yield each address, without the punctuation of the sentence or the JSON around it."""
     for found in _ADDRESS.findall(text):
-        address = found.rstrip(".,;:)]")
+        address = found.rstrip(".,;:)]\\")
         yield address.rstrip("}") if address.count("}") > address.count("{") else address
 
 

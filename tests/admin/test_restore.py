@@ -239,6 +239,7 @@ def test_a_typed_secret_stays_where_it_is_and_is_asked_for_where_it_is_not(app, 
     [
         {"sources": [{"command": "true mysql -pWeasel72ee"}]},
         {"deliver": [{"command": "true mysql -pWeasel72ee"}]},
+        {"sources": [{"command": 'true "http://127.0.0.1/?api_key=Weasel72ee&page=1"'}]},
         {"tools": ["shell"], "allow": ["shell: mysql -pWeasel72ee"]},
         {"stages": [{"name": "one", "prompt": "Log in with password=Weasel72ee"}]},
     ],
