@@ -15,14 +15,16 @@ _HERE_DOCUMENT = re.compile(
     re.DOTALL | re.MULTILINE,
 )
 _SETS = re.compile(
-    r"""(?<![\w$?&-])(\w++)=(?!["']?\$\{?\1\b)|\bfor (\w+) in\b|\bread ([\w -]{1,99})"""
+    r"""(?<![\w$?&-])(\w++)=(?!["']?\$\{?\1\b)|\bfor (\w+) in\b|\b(?:read|printf -v) ([\w -]{1,99})"""
 )  # but not `TOKEN=$TOKEN`
 _JQ_SETS = re.compile(r"(?:--arg\w{0,4} |\bas \$)(\w+)")
-_LOADS_A_FILE = re.compile(r"""\s*(?:(?:then|do|else|\{) +)?(?:\. |source |eval |export "?\$?$|export `)""")
+_LOADS_A_FILE = re.compile(
+    r"""\s*(?:(?:if|then|do|else|\{) +)?(?:\. |source |eval |export "?\$?$|export `)"""
+)
 _IS_A_SCRIPT = re.compile(
     r"(?<![\w.-])(?:(?:ba|da|z|k)?sh(?: -\S*(?: pipefail)?)*|(?:flock|su) .*-c|trap|eval|watch) *$"
 )
-_RUNS_ELSEWHERE = re.compile(r"\b(?:ssh|docker|podman|kubectl|dotenv) ")
+_RUNS_ELSEWHERE = re.compile(r"(?:^|\s|/bin/)(?:ssh|docker|podman|kubectl|dotenv) ")
 
 
 @dataclass
@@ -40,7 +42,7 @@ class Names:
 def names_in(command: str) -> Names:
     names = Names()
     if "$" in command and len(command) <= MOST_CHARACTERS:
-        _read(command, names)
+        _read(command.replace("\\\n", ""), names)
         names.own = {name for found in _SETS.findall(command) for name in " ".join(found).split()}
         names.quoted -= set(_JQ_SETS.findall(command))
         if "envsubst" in command:
