@@ -18,7 +18,7 @@ _STATEMENT = re.compile(
     re.IGNORECASE | re.VERBOSE,
 )
 _HINT = re.compile(
-    r"""(?:maintenance|mantenimiento|manutenção|manutenzione|wartung|onderhoud)
+    r"""(?:(?<!the\ )maintenance|mantenimiento|manutenção|manutenzione|wartung|onderhoud)
         (?!\ (?:log|request|ticket|task))
     |(?:currently|temporarily|site\ is|server\ is|service\ is)\ (?:unavailable|offline|down)
     |upgrading|we(?:.re|\ are)\ (?:\w+\ )?updating|being\ updated|is\ starting|getting\ ready|coming\ soon
@@ -35,6 +35,7 @@ _DENIAL = re.compile(r"(?:\b(?:not|nothing|cannot)|n['\u2019]t)(?: \w+){1,3}|\bb
 _THANKS = re.compile(
     r"\b(?:thanks|thank you|danke|merci|gracias)\b(?! (?:for|für|de|pour|por)\b)", re.IGNORECASE
 )
+_OF_THE_MESSAGE = re.compile(r"your (?:request|message|entry|submission) [^.!]{1,30}", re.IGNORECASE)
 _HEADINGS = [
     re.compile(rb"<%b\b[^>]{0,200}>(.{0,500}?)</%b>" % (tag, tag), re.IGNORECASE | re.DOTALL)
     for tag in (b"title", b"h[12]")
@@ -61,7 +62,7 @@ def hints_at_one(page: bytes, message: str) -> bool:
     words, said = _words(page), " ".join(message.split())
     if not words or page.lstrip().startswith((b"{", b"[")) or f" {said} " in f" {words} ":
         return False
-    headline = " ".join(_headlines(page, words))
+    headline = " ".join([*_headlines(page, words), *_OF_THE_MESSAGE.findall(words)])
     return bool(_HINT.search(_words(_ASIDE.sub(b" ", page[:PORTAL_BYTES])))) and not (
         _says_taken(headline) or _THANKS.search(headline)
     )

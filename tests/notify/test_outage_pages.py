@@ -69,6 +69,8 @@ def test_a_headline_outweighs_a_word_of_receipt(form, words):
         ("Wegen Wartungsarbeiten nicht erreichbar, danke für Ihre Geduld.", True, False),
         ("n8n is starting up. Please wait", True, False),
         ("Updating dashboard...", True, True),
+        ("You've fired the maintenance event", True, True),
+        ("<html><h1>Maintenance</h1>Your request has been received.", True, True),
         ("<html><h1>Alerts</h1><p>The NAS is currently offline", False, True),
         ("<html><h1>Alerts</h1><ul><li>The NAS is currently offline</ul>", True, True),
         ("<html><h1>Thanks, got it</h1><footer>Trouble? Try again later.</footer>", True, True),
