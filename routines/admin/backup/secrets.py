@@ -90,7 +90,10 @@ class Scrubber:
         for at, (after, before) in enumerate(pairwise(names)):
             place = " and ".join(filter(None, (after and f"after {after}", before and f"before {before}")))
             if len(part := parts[2 * at]) >= _SHORTEST:
-                parts[2 * at] = self.name(part, f"the address at {host}, all of it{place and ' '}{place}")
+                what = (
+                    f"the address at {host}, all of it {place}" if place else f"the whole address at {host}"
+                )
+                parts[2 * at] = self.name(part, what)
         return "".join(parts)
 
     def config(self) -> dict[str, Any]:
@@ -126,7 +129,7 @@ def _secret_nodes(node: Node, key: str = "", in_headers: bool = False) -> Iterat
             yield from _secret_nodes(item, key, in_headers)
     elif node.value and not _ONLY_NAMES.fullmatch(node.value):
         if in_headers and not _HARMLESS_HEADERS.fullmatch(key):
-            yield node, f"the header {key}, all of its value"
+            yield node, f"the whole value of the header {key}"
         elif key in _SECRET_KEYS:
             yield node, "the ping address" if key == "ping" else f"the {key}"
 
