@@ -129,7 +129,7 @@ def _secret_nodes(node: Node, key: str = "", in_headers: bool = False) -> Iterat
             yield from _secret_nodes(item, key, in_headers)
     elif node.value and not _ONLY_NAMES.fullmatch(node.value):
         if in_headers and not _HARMLESS_HEADERS.fullmatch(key):
-            yield node, f"the whole value of the header {key}"
+            yield node, f"the header {key} (its whole value)"
         elif key in _SECRET_KEYS:
             yield node, "the ping address" if key == "ping" else f"the {key}"
 

@@ -10,6 +10,7 @@ from routines.admin.backup.backup import HISTORY
 from routines.admin.backup.file import TABLES, Backup, Record
 from routines.core.notice import Action, Notice
 from routines.runs import lifecycle
+from routines.runs.events import set_aside_notices
 from routines.store import facts
 from routines.store.database import Store
 from routines.store.runs import DONE
@@ -39,8 +40,10 @@ def merge_facts(store: Store, backup: Backup) -> None:
 
 
 def merge_history(store: Store, backup: Backup) -> list[Notice]:
-    """Merge runs, cursors and events. Return a notice for each routine whose unfinished run this ended."""
+    """Merge runs, cursors and events. Tell of the unfinished runs and waiting events that this stopped."""
     ended: set[str] = set()
+    with store.read() as session:
+        aside_before = set_aside_notices(session).values()
     out = [row for row in backup.rows("reservation") if not row["waiting"]]
     for table in HISTORY:
         for batch in backup.batches(table):
@@ -53,7 +56,9 @@ def merge_history(store: Store, backup: Backup) -> list[Notice]:
                 _merge(session, table, [_at_rest(table, row, backup) for row in rows])
                 ended.update(routine for _, routine in _over(session, unfinished) - over_before)
     text = "{} had a run that waited or was under way at the backup, and a restore runs nothing again."
-    return [Notice(text.format(name), (_run_it(name),)) for name in sorted(ended)]
+    with store.read() as session:
+        aside = [each for each in set_aside_notices(session).values() if each not in aside_before]
+    return [*(Notice(text.format(name), (_run_it(name),)) for name in sorted(ended)), *aside]
 
 
 def _over(session: Session, runs: list[str]) -> set[tuple[str, str]]:

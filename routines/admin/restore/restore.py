@@ -25,7 +25,6 @@ from routines.core.money import money_text, parse_amount, to_dollars
 from routines.core.notice import Action, Notice
 from routines.core.view import View
 from routines.notify.two_way.hearing import lost_pairings
-from routines.runs.events import set_aside_notices
 from routines.service.base import Service, only_a_person
 from routines.spend import ledger, limits_copy, lost_spending, month, stored_limits
 from routines.spend.plan_guard import LOWEST_ROOM
@@ -103,7 +102,7 @@ def restore(
             notes += outputs.merge_deliveries(store, service.settings, backup)
             notes += old_database.mind_its_schedulers(store, service.settings, backup)
             with store.read() as session:
-                notes += [*lost_pairings(session), *set_aside_notices(session).values()]
+                notes += lost_pairings(session)
     _finish(service.store)
     done = {
         "restored": True,

@@ -63,9 +63,8 @@ class Post:
             raise InputError("The server couldn't be reached, or hung up.") from None
         if not answer.is_success:
             raise await self._refusal(answer)
-        if receipts.is_a_login_page(start, self.url, self.url, body) or await self._is_shown_to_all(
-            start, body
-        ):
+        is_a_login = receipts.is_a_login_page(start, self.url, self.url, body)
+        if is_a_login or await self._is_shown_to_all(start, body):
             raise InputError(receipts.NO_RECEIPT)
 
     async def _is_shown_to_all(self, page: bytes, body: str) -> bool:
