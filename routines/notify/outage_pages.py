@@ -23,6 +23,7 @@ _HINT = re.compile(
     |(?:currently|temporarily|site\ is|server\ is|service\ is)\ (?:unavailable|offline|down)
     |upgrading|we(?:.re|\ are)\ (?:\w+\ )?updating|being\ updated|is\ starting|getting\ ready|coming\ soon
     |under\ construction|technical\ difficulties|bad\ gateway|welcome\ to\ nginx
+    |something\ went\ wrong|error\ establishing|(?:account|been)\ suspended|update\ required|set\ up\ yet
     |try\ again|be\ (?:right\ )?back|check\ back|back\ (?:at|soon|shortly)""",
     re.IGNORECASE | re.VERBOSE,
 )
