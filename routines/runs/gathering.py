@@ -100,23 +100,27 @@ async def _ask_command(attempt: Attempt, routine: Routine, times: dict[str, str]
         return
     subject = f"only-if:{mark_of(routine.name, routine.only_if.text)}"
     if refusal := await only_if.ask_command(routine, attempt.settings, attempt.run_id, times):
+        loss = ""
         if attempt.row and routine.when and not KINDS[routine.when.kind].events_keep:
             with attempt.write() as session:  # their moment will have passed by the next yes
                 take_events(session, attempt.run, unclaimed=True)
+            loss = " Meanwhile its events are passed over."
         if attempt.row and refusal.is_suspect:
-            _tell_of_suspect_no(attempt, attempt.row, subject, refusal)
+            _tell_of_suspect_no(attempt, attempt.row, subject, refusal, loss)
         raise only_if.skip(refusal.text)
     attempt.checkpoint["said_yes"] = True
     with attempt.write() as session:
         facts.TOLD.of(subject).forget(session)
 
 
-def _tell_of_suspect_no(attempt: Attempt, row: RoutineRow, subject: str, refusal: only_if.Refusal) -> None:
+def _tell_of_suspect_no(
+    attempt: Attempt, row: RoutineRow, subject: str, refusal: only_if.Refusal, loss: str
+) -> None:
     """Tell, once a streak, of a no that came with an error: a broken command says no for ever."""
     with attempt.write() as session:
         if facts.first_time(session, subject):
             text = f"{refusal.text}\nIf that is a real no, do nothing. You are told again only after a yes."
-            notice = Notice(text, (Action("Correct it", "edit", row.name),))
+            notice = Notice(text + loss, (Action("Correct it", "edit", row.name),))
             alert(session, attempt.settings, row, f"{row.title} may have a broken only_if", notice)
 
 

@@ -21,6 +21,7 @@ from routines.definition.routine import Routine
 from routines.engines.choice import open_engine
 from routines.runs.scratch import ScratchJournal
 from routines.runs.thinking import think
+from routines.sources.curl import failed_in_a_pipe
 from routines.store.tables import RoutineRow
 
 CHECKS_AN_HOUR = 10
@@ -46,6 +47,7 @@ _CRASH = re.compile(
 _SPEAKER = re.compile(r"^([\w/.-]{1,200}): ", re.MULTILINE)
 _TESTS_FOR_A_FILE = ("ls", "stat", "rm", "mv", "mkdir", "rmdir")  # their complaint is how they say no
 _ERROR = re.compile(r"(?<!Assertion)Error\b|\b(?:error|ERROR|fatal|panic)\b|Exception\b|\bline \d")
+_ASKS_JQ = re.compile(r"\|\s*jq\s")  # before 1.7 it says yes to no input, even with -e
 _CURL_GOT_NO_ANSWER = (5, 6, 7, 28, 35, 52, 56, 60)
 
 
@@ -68,12 +70,14 @@ async def ask_command(
     assert routine.only_if
     env = settings.child_env(run_id, routine.env) | times
     done = await run_command(routine.only_if.text, cwd=routine.folder, env=env, timeout=COMMAND_SECONDS)
-    if not (done.status or done.fix):
+    was_unread = bool(_ASKS_JQ.search(routine.only_if.text)) and failed_in_a_pipe(routine.only_if.text, done)
+    if not (done.status or done.fix or was_unread):
         return None
     hide = command_hider(routine.only_if.text, settings)
     lines = hide(done.stderr).strip()[-COMPLAINT_READ:].replace("\r\n", "\n").split("\n")
     complaint = "\n".join(line.rpartition("\r")[2] for line in lines)  # as a terminal shows a progress meter
-    said = f"(exit status {done.status}){f': {complaint[-300:]}' if complaint else '.'}"
+    cause = f"exit status {done.status}" if done.status or not was_unread else "its curl failed"
+    said = f"({cause}){f': {complaint[-300:]}' if complaint else '.'}"
     if done.fix or done.status < 0 or done.status in (*NOT_RUN, *_KILLED) or _CRASH.search("\n".join(lines)):
         raise RoutinesError(
             f"The only_if command broke {said}", done.fix or Action("Correct it", "edit", routine.name)
