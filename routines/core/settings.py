@@ -31,7 +31,9 @@ INHERITED = (
 PROXY_NAMES = tuple(
     case(f"{kind}_proxy") for kind in ("http", "https", "all", "no") for case in (str.upper, str.lower)
 )
-_SECRET_NAME = re.compile(r"KEY$|TOKEN$|SECRET|PASSWORD|PASSWD|_PASS$|^ROUTINES_(NOTIFY_|DATABASE_URL)")
+_SECRET_NAME = re.compile(
+    r"KEY$|TOKEN$|SECRET|PASSWORD|PASSWD|_PASS$|_PWD?$|^ROUTINES_(NOTIFY_|DATABASE_URL)"
+)
 _NAMED_AS_KEY = re.compile(r"""key_env["']?\s*=\s*["']?([\w.-]+)""")
 VARIABLE = re.compile(r"\$\{([A-Za-z_]\w*)\}")
 

@@ -84,6 +84,11 @@ def test_the_advice_of_a_backup_hands_a_command_its_password(app, tmp_path):
     assert app.run("job").output.endswith("12")
 
 
+def test_a_password_that_a_command_is_given_is_hidden_in_what_it_prints(app):
+    app.save("job", routine(model="none", only_if={"command": f"{SHOWS} >&2; false"}, env=["SHOP_PW"]))
+    assert app.run("job").message.endswith(": [hidden]")
+
+
 def test_a_condition_has_the_dates_in_its_environment(app):
     app.save("job", routine(model="none", only_if={"command": 'test "$TODAY" = ${TODAY} -a -n "$LAST_RUN"'}))
     assert app.run("job").status == "succeeded"
