@@ -36,7 +36,7 @@ _DENIAL = re.compile(r"(?:\b(?:not|nothing|cannot)|n['\u2019]t)(?: \w+){1,3}|\bb
 _THANKS = re.compile(
     r"\b(?:thanks|thank you|danke|merci|gracias)\b(?! (?:for|für|de|pour|por)\b)", re.IGNORECASE
 )
-_OF_THE_MESSAGE = re.compile(r"your (?:request|message|entry|submission) [^.!]{1,30}", re.IGNORECASE)
+_OF_THE_MESSAGE = re.compile(r"\b(?:request|message|entry|submission|note|result) [^.!]{1,30}", re.IGNORECASE)
 _HEADINGS = [
     re.compile(rb"<%b\b[^>]{0,200}>(.{0,500}?)</%b>" % (tag, tag), re.IGNORECASE | re.DOTALL)
     for tag in (b"title", b"h[12]")

@@ -69,6 +69,7 @@ def test_a_headline_outweighs_a_word_of_receipt(form, words):
         ("Wegen Wartungsarbeiten nicht erreichbar, danke für Ihre Geduld.", True, False),
         ("n8n is starting up. Please wait", True, False),
         ("<html><h1>Account Suspended</h1>", True, False),
+        ("<html><h1>Notes</h1>Note saved.<footer>Something went wrong? Tell us.</footer>", True, True),
         ("Updating dashboard...", True, True),
         ("You've fired the maintenance event", True, True),
         ("<html><h1>Maintenance</h1>Your request has been received.", True, True),
