@@ -21,7 +21,7 @@ from routines.definition.routine import Routine
 from routines.engines.choice import open_engine
 from routines.runs.scratch import ScratchJournal
 from routines.runs.thinking import think
-from routines.sources.curl import failed_in_a_pipe
+from routines.sources.curl import left_jq_nothing
 from routines.store.tables import RoutineRow
 
 CHECKS_AN_HOUR = 10
@@ -47,7 +47,6 @@ _CRASH = re.compile(
 _SPEAKER = re.compile(r"^([\w/.-]{1,200}): ", re.MULTILINE)
 _TESTS_FOR_A_FILE = ("ls", "stat", "rm", "mv", "mkdir", "rmdir")  # their complaint is how they say no
 _ERROR = re.compile(r"(?<!Assertion)Error\b|\b(?:error|ERROR|fatal|panic)\b|Exception\b|\bline \d")
-_ASKS_JQ = re.compile(r"\|\s*jq\s")  # before 1.7 it says yes to no input, even with -e
 _CURL_GOT_NO_ANSWER = (5, 6, 7, 28, 35, 52, 56, 60)
 
 
@@ -70,7 +69,7 @@ async def ask_command(
     assert routine.only_if
     env = settings.child_env(run_id, routine.env) | times
     done = await run_command(routine.only_if.text, cwd=routine.folder, env=env, timeout=COMMAND_SECONDS)
-    was_unread = bool(_ASKS_JQ.search(routine.only_if.text)) and failed_in_a_pipe(routine.only_if.text, done)
+    was_unread = left_jq_nothing(routine.only_if.text, done)
     if not (done.status or done.fix or was_unread):
         return None
     hide = command_hider(routine.only_if.text, settings)

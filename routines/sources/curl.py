@@ -38,6 +38,8 @@ tls-max= tlsv1 tlsv1.2 tlsv1.3 unix-socket= url-query= url= user-agent= user= ve
 """With the short ones, those whose effect is known. One that isn't listed may send data."""
 _FAILED_AT = r"(?m)resolve host: {0}$|connect to {0} port {1}\b"
 _COMPLAINT = re.compile(r"\bcurl: \((?!23\))\d+\)")  # 23: the pipe's reader had had enough
+_ASKS_JQ = re.compile(r"\|\s*[\w/.-]*\bjq(?!(?: +-\S+)*? +(?:-[a-zA-Z]*[sn]|--slurp|--null))\s")
+"""With -s or -n, it judges empty input itself."""
 _FOLLOWS = {"-L", "--location", "--location-trusted"}
 
 
@@ -65,8 +67,9 @@ async def sent_nothing(command: str, done: Finished, env: Mapping[str, str]) -> 
 
 
 def _plain(command: str) -> str:
-    """Return it without comments, redirections and continued lines."""
-    return _NO_ARGUMENT.sub(lambda found: found[1] or " ", command).replace("\\\n", "").strip()
+    """Return it without comments, redirections, continued lines and a leading `timeout`."""
+    line = _NO_ARGUMENT.sub(lambda found: found[1] or " ", command).replace("\\\n", "").strip()
+    return re.sub(r"^timeout +[\d.]+[smh]? +", "", line)
 
 
 def _outside_quotes(line: str) -> str:
@@ -113,6 +116,12 @@ def failed_in_a_pipe(command: str, done: Finished) -> bool:
     if done.output.strip() or not _COMPLAINT.search(done.stderr) or "--retry" in command:
         return False
     return bool(_PIPE.fullmatch(_outside_quotes(_plain(command))))
+
+
+def left_jq_nothing(command: str, done: Finished) -> bool:
+    """Say whether `curl … | jq` got no input. Before 1.7, jq then exits with 0, even with `-e`."""
+    has_a_fallback = len(list(typed_addresses(command))) > 1
+    return bool(_ASKS_JQ.search(command)) and not has_a_fallback and failed_in_a_pipe(command, done)
 
 
 def looked_up(command: str) -> list[str]:
