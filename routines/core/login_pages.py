@@ -27,6 +27,10 @@ def is_html(body: bytes) -> bool:
     return bool(_HTML.search(body[:4096]))
 
 
+def is_json(body: bytes) -> bool:
+    return body.lstrip().startswith((b"{", b"["))
+
+
 def is_for_signing_in(address: str) -> bool:
     return bool(_SIGN_IN.search(urlsplit(address).path))
 

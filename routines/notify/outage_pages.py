@@ -8,7 +8,7 @@ import html
 import re
 from urllib.parse import urlsplit
 
-from routines.core.login_pages import PORTAL_BYTES, PORTAL_WORDS, short_text
+from routines.core.login_pages import PORTAL_BYTES, PORTAL_WORDS, is_json, short_text
 
 _STATEMENT = re.compile(
     r"""\b(?:(?:down|offline|closed|unavailable)\ (?:for|due\ to)|under(?:going)?|performing|doing
@@ -61,7 +61,7 @@ def is_one(page: bytes, main_part: bytes, message: str) -> bool:
 def hints_at_one(page: bytes, message: str) -> bool:
     """Say whether a short answer has a phrase of an outage, and is no receipt by its headline and no echo."""
     words, said = _words(page), " ".join(message.split())
-    if not words or page.lstrip().startswith((b"{", b"[")) or f" {said} " in f" {words} ":
+    if not words or is_json(page) or f" {said} " in f" {words} ":
         return False
     headline = " ".join([*_headlines(page, words), *_OF_THE_MESSAGE.findall(words)])
     return bool(_HINT.search(_words(_ASIDE.sub(b" ", page[:PORTAL_BYTES])))) and not (

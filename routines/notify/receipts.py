@@ -23,11 +23,7 @@ _AROUND = re.compile(rb"<(header|nav|aside|footer|dialog)\b.*?(?:</\1>|\Z)", re.
 
 def is_a_web_page(body: bytes) -> bool:
     """Say whether an answer is HTML. A receipt in JSON may quote some from the message."""
-    return login_pages.is_html(body) and not _is_json(body)
-
-
-def _is_json(body: bytes) -> bool:
-    return body.lstrip().startswith((b"{", b"["))
+    return login_pages.is_html(body) and not login_pages.is_json(body)
 
 
 def has_moved(status: int, old: str, new: str) -> bool:
@@ -63,7 +59,7 @@ def is_a_login_page(body: bytes, asked: str, came: str, message: str) -> bool:
 
     A page that repeats the message is not.
     """
-    if _is_json(body):
+    if login_pages.is_json(body):
         return False
     page = _AROUND.sub(b" ", body[: login_pages.PORTAL_BYTES])
     text = page.decode(errors="replace")
