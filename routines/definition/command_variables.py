@@ -1,8 +1,8 @@
-"""Finds the variables that a routine's commands and prompts name in vain, as nothing would fill them in."""
+"""Finds the variables that a routine needs, and those that it names where nothing would fill them in."""
 
 import re
 from collections.abc import Iterator
-from typing import Literal, TypeAlias
+from typing import Literal, NamedTuple, TypeAlias
 
 from routines.core.redaction import names_a_secret
 from routines.core.settings import INHERITED, VARIABLE
@@ -18,16 +18,20 @@ _OURS = re.compile(r"ROUTINES_(?:RUN|FILE|BRANCH|COMMIT|BASE|IDEMPOTENCY_KEY)")
 _OF_THE_GATE = ("_API_KEY", "_BASE_URL")
 
 
-def needed_variables(routine: Routine) -> list[str]:
-    """List the names that must be set: those that we fill in, and the secrets that its commands use."""
-    handed_over = (name for name, why in _uses(routine) if not why)
-    return sorted({*variables_of(routine), *filter(names_a_secret, handed_over)})
+class Variables(NamedTuple):
+    needed: list[str]
+    """The names that must be set: those that we fill in, and the secrets that its commands use."""
+    unfilled: list[tuple[str, Why]]
+    """Each name that would come out empty or as written, and why."""
 
 
-def unfilled(routine: Routine) -> list[tuple[str, Why]]:
-    """List each name that would come out empty or as written, and why."""
+def read_variables(routine: Routine) -> Variables:
     uses = dict.fromkeys(_uses(routine))
-    return [(name, why) for name, why in uses if why and not (name in _GIVEN or _OURS.fullmatch(name))]
+    secrets = (name for name, why in uses if not why and names_a_secret(name))
+    return Variables(
+        sorted({*variables_of(routine), *secrets}),
+        [(name, why) for name, why in uses if why and not (name in _GIVEN or _OURS.fullmatch(name))],
+    )
 
 
 def _uses(routine: Routine) -> Iterator[tuple[str, Why | None]]:

@@ -6,7 +6,7 @@ from routines.core.notice import Action, Notice
 from routines.core.redaction import names_a_secret
 from routines.core.settings import Settings
 from routines.core.typed_secrets import LEFT_OUT
-from routines.definition.command_variables import Why, needed_variables, unfilled
+from routines.definition.command_variables import Why, read_variables
 from routines.definition.grants import commands_of, grants_of, variables_of
 from routines.definition.routine import Routine
 
@@ -24,12 +24,13 @@ _FAULTS: dict[Why, tuple[str, str]] = {
 
 def notes_on_variables(routine: Routine, settings: Settings) -> list[Notice]:
     """Name the variables that it lacks, which may be set later or elsewhere, and those named in vain."""
+    needed, unfilled = read_variables(routine)
     unset = [
         Notice(f"{routine.name} needs {name}, which is not set.", (Action(settings.how_to_set(name)),))
-        for name in needed_variables(routine)
+        for name in needed
         if not settings.env(name)
     ]
-    return [*unset, *named_in_vain(routine.name, unfilled(routine), settings)]
+    return [*unset, *named_in_vain(routine.name, unfilled, settings)]
 
 
 def named_in_vain(routine: str, names: Iterable[tuple[str, Why]], settings: Settings) -> Iterator[Notice]:
@@ -45,6 +46,6 @@ def secrets_to_type(routine: Routine) -> list[str]:
     """List the names that a backup put where nothing fills them in, as in a command or a prompt."""
     handed_over = {grant.what for grant in grants_of(routine) if grant.kind == "env"}
     in_commands = set(LEFT_OUT.findall(" ".join(commands_of(routine)))) - handed_over
-    in_vain = LEFT_OUT.findall(" ".join(f"${{{name}}}" for name, _ in unfilled(routine)))
+    in_vain = LEFT_OUT.findall(" ".join(f"${{{name}}}" for name, _ in read_variables(routine).unfilled))
     elsewhere = set(LEFT_OUT.findall(routine.model_dump_json())) - handed_over - set(variables_of(routine))
     return sorted(in_commands.union(elsewhere, in_vain))

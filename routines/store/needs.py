@@ -9,7 +9,7 @@ import json
 from pathlib import Path
 from typing import NamedTuple
 
-from routines.definition.command_variables import Why, needed_variables, unfilled
+from routines.definition.command_variables import Why, read_variables
 from routines.store.routines import as_written
 
 _HERE = Path(__file__)
@@ -35,10 +35,11 @@ def needs_to_keep(name: str, text: str, folder: str) -> str:
     if routine.only_if and routine.only_if.kind == "command":
         commands.append(routine.only_if.text)
     commands += [target.to for target in routine.deliver if target.kind == "command"]
+    needed, unfilled = read_variables(routine)
     needs = Needs(
         tools=list(routine.tools),
-        variables=needed_variables(routine),
-        unfilled=unfilled(routine),
+        variables=needed,
+        unfilled=unfilled,
         commands=commands,
         fallback=routine.fallback,
         notify=None if routine.notify is None else list(routine.notify),
