@@ -95,18 +95,17 @@ async def gather_for(
 
 
 async def _ask_command(attempt: Attempt, routine: Routine, times: dict[str, str]) -> None:
-    """Ask an `only_if` command before anything is read, so that a no loses nothing."""
+    """Ask an `only_if` command before anything is read, so that a no marks nothing as read."""
     if not routine.only_if or routine.only_if.kind != "command" or attempt.checkpoint.get("said_yes"):
         return
     subject = f"only-if:{mark_of(routine.name, routine.only_if.text)}"
     if refusal := await only_if.ask_command(routine, attempt.settings, attempt.run_id, times):
-        loss = ""
-        if attempt.row and routine.when and not KINDS[routine.when.kind].events_keep:
+        events_lapse = bool(routine.when and not KINDS[routine.when.kind].events_keep)
+        if attempt.row and events_lapse:
             with attempt.write() as session:  # their moment will have passed by the next yes
                 take_events(session, attempt.run, unclaimed=True)
-            loss = " Meanwhile its events are passed over."
         if attempt.row and refusal.is_suspect:
-            _tell_of_suspect_no(attempt, attempt.row, subject, refusal, loss)
+            _tell_of_suspect_no(attempt, attempt.row, subject, refusal, events_lapse=events_lapse)
         raise only_if.skip(refusal.text)
     attempt.checkpoint["said_yes"] = True
     with attempt.write() as session:
@@ -114,13 +113,15 @@ async def _ask_command(attempt: Attempt, routine: Routine, times: dict[str, str]
 
 
 def _tell_of_suspect_no(
-    attempt: Attempt, row: RoutineRow, subject: str, refusal: only_if.Refusal, loss: str
+    attempt: Attempt, row: RoutineRow, subject: str, refusal: only_if.Refusal, *, events_lapse: bool
 ) -> None:
     """Tell, once a streak, of a no that came with an error: a broken command says no for ever."""
     with attempt.write() as session:
         if facts.first_time(session, subject):
             text = f"{refusal.text}\nIf that is a real no, do nothing. You are told again only after a yes."
-            notice = Notice(text + loss, (Action("Correct it", "edit", row.name),))
+            if events_lapse:
+                text += " Meanwhile its events are passed over."
+            notice = Notice(text, (Action("Correct it", "edit", row.name),))
             alert(session, attempt.settings, row, f"{row.title} may have a broken only_if", notice)
 
 

@@ -69,13 +69,12 @@ async def ask_command(
     assert routine.only_if
     env = settings.child_env(run_id, routine.env) | times
     done = await run_command(routine.only_if.text, cwd=routine.folder, env=env, timeout=COMMAND_SECONDS)
-    was_unread = left_jq_nothing(routine.only_if.text, done)
-    if not (done.status or done.fix or was_unread):
+    if not (done.status or left_jq_nothing(routine.only_if.text, done)):
         return None
     hide = command_hider(routine.only_if.text, settings)
     lines = hide(done.stderr).strip()[-COMPLAINT_READ:].replace("\r\n", "\n").split("\n")
     complaint = "\n".join(line.rpartition("\r")[2] for line in lines)  # as a terminal shows a progress meter
-    cause = f"exit status {done.status}" if done.status or not was_unread else "its curl failed"
+    cause = f"exit status {done.status}" if done.status else "its curl failed"
     said = f"({cause}){f': {complaint[-300:]}' if complaint else '.'}"
     if done.fix or done.status < 0 or done.status in (*NOT_RUN, *_KILLED) or _CRASH.search("\n".join(lines)):
         raise RoutinesError(

@@ -113,15 +113,16 @@ async def _connects(host: str, port: int) -> bool:
 
 def failed_in_a_pipe(command: str, done: Finished) -> bool:
     """Say whether `curl … | …` printed nothing because curl failed, which the pipe's status hides."""
-    if done.output.strip() or not _COMPLAINT.search(done.stderr) or "--retry" in command:
+    if not _COMPLAINT.search(done.stderr) or done.output.strip() or "--retry" in command:
         return False
     return bool(_PIPE.fullmatch(_outside_quotes(_plain(command))))
 
 
 def left_jq_nothing(command: str, done: Finished) -> bool:
     """Say whether `curl … | jq` got no input. Before 1.7, jq then exits with 0, even with `-e`."""
-    has_a_fallback = len(list(typed_addresses(command))) > 1
-    return bool(_ASKS_JQ.search(command)) and not has_a_fallback and failed_in_a_pipe(command, done)
+    if not (failed_in_a_pipe(command, done) and _ASKS_JQ.search(command)):
+        return False
+    return len(list(typed_addresses(command))) <= 1  # a second may have answered
 
 
 def looked_up(command: str) -> list[str]:
