@@ -33,6 +33,12 @@ _TAKEN = re.compile(
     re.IGNORECASE,
 )
 _DENIAL = re.compile(r"(?:\b(?:not|nothing|cannot)|n['\u2019]t)(?: \w+){1,3}|\bbeing \w+", re.IGNORECASE)
+_ADVICE = re.compile(
+    r"""\b(?:(?:please|kindly|take)\ note|note\ that|as\ a\ result|any(?:thing)?)\ [^.!?]*
+    |\b(?:\w++\ ){1,8}(?:will|may|might|could)\ be\ (?:lost|discarded|dropped|ignored)""",
+    re.IGNORECASE | re.VERBOSE,
+)
+"""What is said to every visitor, and not of this message."""
 _THANKS = re.compile(
     r"\b(?:thanks|thank you|danke|merci|gracias)\b(?! (?:for|für|de|pour|por)\b)", re.IGNORECASE
 )
@@ -63,7 +69,7 @@ def hints_at_one(page: bytes, message: str) -> bool:
     words, said = _words(page), " ".join(message.split())
     if not words or is_json(page) or f" {said} " in f" {words} ":
         return False
-    headline = " ".join([*_headlines(page, words), *_OF_THE_MESSAGE.findall(words)])
+    headline = " ".join([*_headlines(page, words), *_OF_THE_MESSAGE.findall(_ADVICE.sub(".", words))])
     return bool(_HINT.search(_words(_ASIDE.sub(b" ", page[:PORTAL_BYTES])))) and not (
         _says_taken(headline) or _THANKS.search(headline)
     )
@@ -84,7 +90,7 @@ def _states(text: str, message: str) -> bool:
 
 
 def _says_taken(text: str) -> bool:
-    return bool(_TAKEN.search(_DENIAL.sub("", text)))
+    return bool(_TAKEN.search(_DENIAL.sub("", _ADVICE.sub(".", text))))
 
 
 def _headlines(page: bytes, words: str) -> tuple[str, str]:
