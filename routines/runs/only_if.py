@@ -21,7 +21,7 @@ from routines.definition.routine import Routine
 from routines.engines.choice import open_engine
 from routines.runs.scratch import ScratchJournal
 from routines.runs.thinking import think
-from routines.sources.curl import left_jq_nothing
+from routines.sources.pipes import left_jq_nothing
 from routines.store.tables import RoutineRow
 
 CHECKS_AN_HOUR = 10
@@ -69,12 +69,12 @@ async def ask_command(
     assert routine.only_if
     env = settings.child_env(run_id, routine.env) | times
     done = await run_command(routine.only_if.text, cwd=routine.folder, env=env, timeout=COMMAND_SECONDS)
-    if not (done.status or left_jq_nothing(routine.only_if.text, done)):
+    if not (done.status or left_jq_nothing(routine.only_if.text, done, env)):
         return None
     hide = command_hider(routine.only_if.text, settings)
     lines = hide(done.stderr).strip()[-COMPLAINT_READ:].replace("\r\n", "\n").split("\n")
     complaint = "\n".join(line.rpartition("\r")[2] for line in lines)  # as a terminal shows a progress meter
-    cause = f"exit status {done.status}" if done.status else "its curl failed"
+    cause = f"exit status {done.status}" if done.status else "its curl gave jq nothing"
     said = f"({cause}){f': {complaint[-300:]}' if complaint else '.'}"
     if done.fix or done.status < 0 or done.status in (*NOT_RUN, *_KILLED) or _CRASH.search("\n".join(lines)):
         raise RoutinesError(
@@ -82,7 +82,8 @@ async def ask_command(
         )
     speakers = (name for name in _SPEAKER.findall(complaint) if Path(name).name not in _TESTS_FOR_A_FILE)
     is_suspect = (
-        any(shutil.which(name, path=env.get("PATH")) for name in speakers)
+        not done.status
+        or any(shutil.which(name, path=env.get("PATH")) for name in speakers)
         or bool(_ERROR.search(complaint))
         or (done.status in _CURL_GOT_NO_ANSWER and "curl" in routine.only_if.text)  # `-s` prints nothing
     )

@@ -9,16 +9,12 @@ from urllib.parse import urlsplit
 
 from routines.core.children import Finished
 from routines.core.typed_secrets import typed_addresses
+from routines.sources.shell_text import outside_quotes, plain
 
 CONNECT_SECONDS = 5
 _NOT_CONNECTED = (5, 6, 7)
 _LONE = re.compile(r"(?:/[\w/.-]*/)?curl\s[^;&|\n]*")
-_PIPE = re.compile(rf"{_LONE.pattern}(?:\|\s*+[^;&|\n]++)+")
-_QUOTED = r"""'[^']*+'|"(?:\\.|[^"\\])*+"|\\."""
-_NO_ARGUMENT = re.compile(
-    rf"({_QUOTED})|(?<!\S)#[^\n]*|(?:(?<!\S)\d)?[<>]+&?\s*(?:{_QUOTED}|[^\s;&|])+", re.DOTALL
-)
-"""A comment or a redirection, unless it is in quotes."""
+_FETCHES = re.compile(r"(?:/[\w/.-]*/)?(?:curl|wget)\s")
 _VARIABLE = re.compile(r"\$(\{)?(\w+)(?(1)(?::?-([^}]*))?\})")
 _GOES_ROUND_DNS = re.compile(r"\s(?:-[\w#]{0,9}x|--(?:connect-to|proxy|resolve|socks|unix-socket))")
 _SHORT_OPTIONS = "01246#fGgIiJjkLNnOpqRSsvZA:b:C:c:D:d:E:e:H:m:o:r:U:u:w:X:x:Y:y:z:"
@@ -37,9 +33,6 @@ tls-max= tlsv1 tlsv1.2 tlsv1.3 unix-socket= url-query= url= user-agent= user= ve
 """
 """With the short ones, those whose effect is known. One that isn't listed may send data."""
 _FAILED_AT = r"(?m)resolve host: {0}$|connect to {0} port {1}\b"
-_COMPLAINT = re.compile(r"\bcurl: \((?!23\))\d+\)")  # 23: the pipe's reader had had enough
-_ASKS_JQ = re.compile(r"\|\s*[\w/.-]*\bjq(?!(?: +-\S+)*? +(?:-[a-zA-Z]*[sn]|--slurp|--null))\s")
-"""With -s or -n, it judges empty input itself."""
 _FOLLOWS = {"-L", "--location", "--location-trusted"}
 
 
@@ -66,20 +59,10 @@ async def sent_nothing(command: str, done: Finished, env: Mapping[str, str]) -> 
     return not any(await asyncio.gather(*(_connects(*host) for host in hosts)))
 
 
-def _plain(command: str) -> str:
-    """Return it without comments, redirections, continued lines and a leading `timeout`."""
-    line = _NO_ARGUMENT.sub(lambda found: found[1] or " ", command).replace("\\\n", "").strip()
-    return re.sub(r"^timeout +[\d.]+[smh]? +", "", line)
-
-
-def _outside_quotes(line: str) -> str:
-    return re.sub(_QUOTED, "", line, flags=re.DOTALL)
-
-
 def _parse(command: str, env: Mapping[str, str]) -> tuple[dict[str, str], list[str]]:
     """Return a lone `curl`'s options and addresses. Raises `ValueError` for any other command."""
-    line = _plain(command)
-    if "$(" in command or "`" in command or not _LONE.fullmatch(_outside_quotes(line)):
+    line = plain(command)
+    if "$(" in command or "`" in command or not _LONE.fullmatch(outside_quotes(line)):
         raise ValueError(command)
     words = [
         _VARIABLE.sub(lambda found: env.get(found[2]) or found[3] or "", word) for word in shlex.split(line)
@@ -111,21 +94,15 @@ async def _connects(host: str, port: int) -> bool:
     return True
 
 
-def failed_in_a_pipe(command: str, done: Finished) -> bool:
-    """Say whether `curl … | …` printed nothing because curl failed, which the pipe's status hides."""
-    if not _COMPLAINT.search(done.stderr) or done.output.strip() or "--retry" in command:
-        return False
-    return bool(_PIPE.fullmatch(_outside_quotes(_plain(command))))
-
-
-def left_jq_nothing(command: str, done: Finished) -> bool:
-    """Say whether `curl … | jq` got no input. Before 1.7, jq then exits with 0, even with `-e`."""
-    if not (failed_in_a_pipe(command, done) and _ASKS_JQ.search(command)):
-        return False
-    return len(list(typed_addresses(command))) <= 1  # a second may have answered
+def count_addresses(command: str, env: Mapping[str, str]) -> int:
+    """Return how many addresses a lone `curl` fetches: one, unless it is plain that there are more."""
+    try:
+        return len(_parse(command, env)[1]) or 1
+    except (ValueError, getopt.GetoptError):
+        return 1
 
 
 def looked_up(command: str) -> list[str]:
     """Return the addresses whose hosts it will look up."""
-    is_direct = command.startswith(("curl ", "wget ")) and not _GOES_ROUND_DNS.search(command)
-    return list(typed_addresses(command)) if is_direct else []
+    line = plain(command)
+    return list(typed_addresses(line)) if _FETCHES.match(line) and not _GOES_ROUND_DNS.search(line) else []

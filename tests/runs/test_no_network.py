@@ -103,6 +103,7 @@ def test_with_no_network_from_half_past_seven_to_nine_one_whole_briefing_comes_s
         "curl --location --request GET --url ${{NO_SUCH:-{}}}/feed 2>/dev/null  # don't change",
         "curl -sSLG --data-urlencode 'q=a; b' {}/feed 2>&1",
         "curl -sS '{}/feed?a&b'",
+        "/usr/bin/timeout -k 2 --preserve-status 10s curl -sS {}/feed",
         "curl -fsSL -m 9 \\\n -A 'a -d' --url {}/feed",
         "curl -s {0}/feed {0}/feed  # both",
     ],
@@ -154,19 +155,6 @@ def test_a_curl_whose_first_request_got_through_is_not_run_again(app, site, late
     later(minutes=90)
     later(minutes=5)
     assert (app.history()[0].status, len(site.visits)) == ("failed", 1)
-
-
-@pytest.mark.parametrize(
-    ("rest", "status"),
-    [
-        ("| cat", "failed"),
-        ("| awk '$1 || $2'", "failed"),
-        *((rest, "nothing-to-do") for rest in ("|| true", "--retry 1 | cat", "| cat; true")),
-    ],
-)
-def test_a_pipe_does_not_hide_that_its_curl_failed(app, site, rest, status):
-    app.save("brief", routine(model="none", sources=[{"command": f"curl -fsS {site.url}/gone {rest}"}]))
-    assert app.run("brief").status == status
 
 
 def test_a_host_that_only_a_proxy_knows_holds_nothing(app, site, later):

@@ -9,9 +9,10 @@ from routines.core.children import ChildError, Finished, run_command
 from routines.core.notice import Action
 from routines.definition.parts import Source
 from routines.sources.base import Context, Reading, SourceError, redact, seconds_allowed
-from routines.sources.curl import failed_in_a_pipe, sent_nothing
+from routines.sources.curl import sent_nothing
 from routines.sources.formats.excerpt import output_excerpt
 from routines.sources.isolation import SMALL, isolated_if_large
+from routines.sources.pipes import failed_in_a_pipe
 from routines.sources.plain import reading_of, rules_for
 from routines.sources.text import one_line
 

@@ -109,34 +109,6 @@ def test_a_no_that_came_with_a_programs_error_is_told_once(app, tick, phone, com
     assert ["routines edit watch" in each["message"] for each in phone()] == [True] * told
 
 
-@pytest.fixture
-def old_jq(tmp_path, monkeypatch):
-    (jq := tmp_path / "jq").write_text("#!/bin/sh\ncat >/dev/null\n")  # as 1.6 answers no input
-    jq.chmod(0o755)
-    monkeypatch.setenv("PATH", str(tmp_path), prepend=":")
-
-
-@pytest.mark.parametrize(
-    "command", ["curl -fsS {0}/gone {0}/state | jq -e .home", "curl -fsS {0}/gone | jq -es 'length == 0'"]
-)
-def test_a_jq_that_is_ready_for_curl_to_fail_may_say_yes(app, site, old_jq, command):
-    site.pages["/state"] = '{"home": true}'
-    app.save("watch", routine(model="none", only_if={"command": command.format(site.url)}))
-    assert app.run("watch").status == "succeeded"
-
-
-@pytest.mark.parametrize(
-    "command", ["curl -fsS {0} | jq -e .home", "timeout 9 curl -fsS {0} | {1}/jq -e .home"]
-)
-def test_a_jq_that_curl_gave_nothing_has_not_said_yes(app, tick, phone, site, tmp_path, old_jq, command):
-    condition = {"command": command.format(f"{site.url}/state", tmp_path)}
-    app.save("watch", routine(model="none", schedule="hourly", only_if=condition))
-    tick(hours=1)
-    assert statuses(app) == ["nothing-to-do"] and "its curl failed" in phone()[0]["message"]
-    site.pages["/state"] = '{"home": true}'
-    assert app.run("watch").status == "succeeded"
-
-
 def test_a_command_that_breaks_again_after_a_yes_is_told_again(app, tick, phone, tmp_path):
     app.save("watch", routine(model="none", schedule="hourly", only_if={"command": "cat n"}), folder=tmp_path)
     for is_there in (False, False, True, False):

@@ -1,0 +1,91 @@
+"""A pipe hides the status of its `curl`, whose failure must not pass for a yes or for nothing to do."""
+
+import random
+
+import pytest
+
+from tests.support.fixtures import routine
+from tests.support.site import Page
+from tests.support.watching import statuses
+
+LEADS = ["", "timeout 9 ", "/usr/bin/timeout -k 2 9 ", "nice ", "A=1 ", "cd . && ", "set -u\n", "echo | "]
+OPTIONS = ["", "-e {0}/app", '-H "Referer: {0}/app"', '-A "$(echo a)"', "--retry 2", "-A 'a | b; c'", "\\\n"]
+READERS = ["jq -e .home", "timeout 5 jq -e .home", "\n jq -e --arg u {0}/me .home", "cat | jq -e '.a | .b'"]
+ENDS = ["", " >/dev/null", " >/dev/null 2>&1", "  # see {0}/docs", ";", " && true\n"]
+
+
+@pytest.fixture(autouse=True)
+def old_jq(tmp_path, monkeypatch):
+    (jq := tmp_path / "jq").write_text("#!/bin/sh\ncat\n")  # as 1.6 does, it exits with 0 on no input
+    jq.chmod(0o755)
+    monkeypatch.setenv("PATH", str(tmp_path), prepend=":")
+
+
+def ask(app, command):
+    app.save("watch", routine(model="none", only_if={"command": command}))
+    return app.run("watch").status
+
+
+def read(app, command):
+    app.save("brief", routine(model="none", sources=[{"command": command}]))
+    return app.run("brief")
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_the_outcome_follows_the_server_however_the_pipe_is_written(app, site, seed):
+    lead, options, reader, end = map(random.Random(seed).choice, (LEADS, OPTIONS, READERS, ENDS))
+    command = f"{lead}curl -fsS {options} {{0}}/state | {reader}{end}".format(site.url)
+    assert (ask(app, command), read(app, command).status) == ("nothing-to-do", "failed"), command
+    site.pages["/state"] = '{"home": true}'
+    assert ask(app, command) == "succeeded" and read(app, command).status != "failed", command
+
+
+@pytest.mark.parametrize(
+    ("command", "is_a_yes"),
+    [
+        ("curl -fs {0}/gone | jq -e .home", False),
+        ("timeout 0.001 curl -fsS {0}/gone | jq -e .home", False),
+        ("curl -fsS {0}/gone {0}/gone | jq -e .home >/dev/null", False),
+        ("curl -fsS {0}/gone {0}/state | jq -e .home >/dev/null", True),
+        ("curl -fsS {0}/gone | jq -es 'length == 0'", True),
+        ("curl -fsS {0}/gone | jq -e 'length == 0' --slurp", True),
+        ("curl -fsS {0}/gone | jq -e .home || true", True),
+        ("curl -fsS {0}/gone; curl -fsS {0}/state | jq -e .home >/dev/null", True),
+        ("true && exit 0; curl -fsS {0}/gone | jq -e .home", True),
+        ("(cd . && curl -fsS {0}/state | jq -e .home && true) >/dev/null", True),
+    ],
+)
+def test_only_a_jq_that_needed_input_and_got_none_is_a_no(app, site, command, is_a_yes):
+    site.pages["/state"] = '{"home": true}'
+    assert (ask(app, command.format(site.url)) == "succeeded") == is_a_yes
+
+
+@pytest.mark.parametrize("options", ["-fsS", "-fs"])
+def test_such_a_no_is_told(app, tick, phone, site, options):
+    condition = {"command": f"curl {options} {site.url}/gone | jq -e .home"}
+    app.save("watch", routine(model="none", schedule="hourly", only_if=condition))
+    tick(hours=1)
+    assert statuses(app) == ["nothing-to-do"] and "its curl gave jq nothing" in phone()[0]["message"]
+
+
+@pytest.mark.parametrize(
+    ("rest", "status"),
+    [
+        ("| awk '$1 || $2'", "failed"),
+        ("|| true", "nothing-to-do"),
+        ("| cat; true", "nothing-to-do"),
+    ],
+)
+def test_a_source_may_allow_its_curl_to_fail(app, site, rest, status):
+    assert read(app, f"curl -fsS {site.url}/gone {rest}").status == status
+
+
+@pytest.mark.parametrize(("second", "status"), [(200, "nothing-to-do"), (503, "failed")])
+def test_a_curl_that_tries_again_is_judged_by_its_last_try(app, site, second, status):
+    answers = iter([503, second])
+    site.pages["/state"] = lambda visit: Page("", next(answers))
+    assert read(app, f"curl -fsS --retry 1 {site.url}/state | cat").status == status
+
+
+def test_a_failure_names_the_program_behind_timeout(app, site):
+    assert "The command curl can't be read" in read(app, f"timeout 9 curl -fsS {site.url}/gone").message
