@@ -14,9 +14,10 @@ _STATEMENT = re.compile(
     r"""\b(?:(?:down|offline|closed|unavailable)\ (?:for|due\ to)|under(?:going)?|performing|doing
         |carrying\ out)\ (?:\w+\ ){0,3}maintenance
     |maintenance\ (?:(?:work|is|currently)\ ){0,3}(?:in\ progress|under\ ?way)|in\ maintenance\ mode
-    |^maintenance\ mode\ is\ on|^service\ (?:temporarily\ )?unavailable""",
+    |^maintenance\ mode\ is\ on|^(?:(?:error\ )?503\W+)?service\ (?:temporarily\ )?unavailable""",
     re.IGNORECASE | re.VERBOSE,
 )
+_STILL_TO_COME = re.compile(r"(?:\bwill|['\u2019]ll|\bgoes) (?:\w+ ){0,2}$", re.IGNORECASE)
 _HINT = re.compile(
     r"""(?:(?<!the\ )maintenance|mantenimiento|manutenção|manutenzione|wartung|onderhoud)
         (?!\ (?:log|request|ticket|task))
@@ -34,11 +35,11 @@ _TAKEN = re.compile(
 )
 _DENIAL = re.compile(r"(?:\b(?:not|nothing|cannot)|n['\u2019]t)(?: \w+){1,3}|\bbeing \w+", re.IGNORECASE)
 _ADVICE = re.compile(
-    r"""\b(?:(?:please|kindly|take)\ note|note\ that|as\ a\ result|any(?:thing)?)\ [^.!?]*
-    |\b(?:\w++\ ){1,8}(?:will|may|might|could)\ be\ (?:lost|discarded|dropped|ignored)""",
+    r"""\b(?:(?:please|kindly)\ note|as\ a\ result|any\ (?:request|message|entry|submission)s?)\ [^.!?<\n]*
+    |\b(?:\w++\ ){1,8}(?:will|may)\ be\ (?:lost|discarded)""",
     re.IGNORECASE | re.VERBOSE,
 )
-"""What is said to every visitor, and not of this message."""
+"""What is said to every visitor, and not of this message. It ends with its line or element."""
 _THANKS = re.compile(
     r"\b(?:thanks|thank you|danke|merci|gracias)\b(?! (?:for|für|de|pour|por)\b)", re.IGNORECASE
 )
@@ -54,7 +55,7 @@ _NAME = re.compile(r"maint|wartung|unavailable|offline|outage|\b50[023x]\b", re.
 
 def is_one(page: bytes, main_part: bytes, message: str) -> bool:
     """Say whether an answer states an outage: in a headline, or in a short text with no word of receipt."""
-    words = _words(main_part)
+    page, words = _without_advice(page), _words(_without_advice(main_part))
     title, heading = _headlines(page, words)
     if _says_taken(heading):
         return False
@@ -69,7 +70,9 @@ def hints_at_one(page: bytes, message: str) -> bool:
     words, said = _words(page), " ".join(message.split())
     if not words or is_json(page) or f" {said} " in f" {words} ":
         return False
-    headline = " ".join([*_headlines(page, words), *_OF_THE_MESSAGE.findall(_ADVICE.sub(".", words))])
+    page = _without_advice(page)
+    words = _words(page)
+    headline = " ".join([*_headlines(page, words), *_OF_THE_MESSAGE.findall(words)])
     return bool(_HINT.search(_words(_ASIDE.sub(b" ", page[:PORTAL_BYTES])))) and not (
         _says_taken(headline) or _THANKS.search(headline)
     )
@@ -86,11 +89,18 @@ def is_named_as_one(address: str) -> bool:
 
 
 def _states(text: str, message: str) -> bool:
-    return bool((found := _STATEMENT.search(text)) and found[0].lower() not in message.lower())
+    now = (each[0] for each in _STATEMENT.finditer(text) if not _STILL_TO_COME.search(text, 0, each.start()))
+    return bool((stated := next(now, None)) and stated.lower() not in message.lower())
+
+
+def _without_advice(page: bytes) -> bytes:
+    """Return it without the words of receipt that stand in advice, as in "please note that data is saved"."""
+    text = page[:PORTAL_BYTES].decode(errors="replace")
+    return _ADVICE.sub(lambda found: _TAKEN.sub("", found[0]), text).encode()
 
 
 def _says_taken(text: str) -> bool:
-    return bool(_TAKEN.search(_DENIAL.sub("", _ADVICE.sub(".", text))))
+    return bool(_TAKEN.search(_DENIAL.sub("", text)))
 
 
 def _headlines(page: bytes, words: str) -> tuple[str, str]:

@@ -26,6 +26,7 @@ def turns_away(page, message="The tram closes today."):
         "Down for maintenance, thank you!",
         "Maintenance in progress, your request was not saved",
         "Please note that your data is saved. We are down for maintenance.",
+        "503 Service Unavailable",
         "Under\n  maintenance.",
         "Briefly unavailable for scheduled maintenance.",
         "Service temporarily unavailable.",
@@ -48,6 +49,9 @@ def test_a_notice_of_an_outage_is_no_receipt(form, words):
         "Maintenance",
         "Posted: the pump is under maintenance",
         "Next scheduled maintenance: Sunday.",
+        "The site will be down for maintenance on Sunday.",
+        "Message saved<br>Drafts will be lost<br>We are down for maintenance on Sundays",
+        "Hello. Down for maintenance on Sunday, sorry for any inconvenience\nMessage received",
     ],
 )
 def test_a_receipt_may_speak_of_maintenance(form, words):
@@ -76,6 +80,9 @@ def test_a_headline_outweighs_a_word_of_receipt(form, words):
         ("<html><h1>Acme</h1>Back soon. Any message sent now goes nowhere.", True, False),
         ("Forms submitted now will be lost. Try again later.", True, False),
         ("<html><h1>Acme</h1>Any questions? Message saved. Please note we are upgrading.", True, True),
+        ("<html><p>Please note your number</p><p>Request received. Check back later.", True, True),
+        ("Your message and any attachments were saved. Back soon!", True, True),
+        ("<html><h1>Acme</h1>The site will be down for maintenance until ten.", True, False),
         ("<html><h1>Acme</h1>Message stored. No update required.", True, True),
         ("<html><h1>Notes</h1>Note saved.<footer>Something went wrong? Tell us.</footer>", True, True),
         ("Updating dashboard...", True, True),
