@@ -39,6 +39,7 @@ _CRASH = re.compile(
     | ^Traceback\ \(most\ recent(?![\s\S]*^AssertionError)  # an `assert` may be how it says no
     | ^\ {4}at\ .*:\d+:\d+\)?$  # Node's traceback
     | ^[\w/.-]+:\ (?:unrecognized|invalid|illegal|unknown)\ option
+    | ^curl:\ option\b
     | \b[Ss]yntax\ error\b
     | ^(?:Can't\ (?:locate|open\ perl\ script)|Undefined\ subroutine|Illegal\ division)\   # Perl
     """,

@@ -9,7 +9,7 @@ from urllib.parse import urlsplit
 
 from routines.core.children import Finished
 from routines.core.typed_secrets import typed_addresses
-from routines.sources.shell_text import outside_quotes, plain
+from routines.sources.shell_text import masked, plain, without_substitutions
 
 CONNECT_SECONDS = 5
 _NOT_CONNECTED = (5, 6, 7)
@@ -62,7 +62,7 @@ async def sent_nothing(command: str, done: Finished, env: Mapping[str, str]) -> 
 def _parse(command: str, env: Mapping[str, str]) -> tuple[dict[str, str], list[str]]:
     """Return a lone `curl`'s options and addresses. Raises `ValueError` for any other command."""
     line = plain(command)
-    if "$(" in command or "`" in command or not _LONE.fullmatch(outside_quotes(line)):
+    if "$(" in command or "`" in command or not _LONE.fullmatch(masked(line)):
         raise ValueError(command)
     words = [
         _VARIABLE.sub(lambda found: env.get(found[2]) or found[3] or "", word) for word in shlex.split(line)
@@ -97,7 +97,7 @@ async def _connects(host: str, port: int) -> bool:
 def count_addresses(command: str, env: Mapping[str, str]) -> int:
     """Return how many addresses a lone `curl` fetches: one, unless it is plain that there are more."""
     try:
-        return len(_parse(command, env)[1]) or 1
+        return len(_parse(without_substitutions(command), env)[1]) or 1
     except (ValueError, getopt.GetoptError):
         return 1
 

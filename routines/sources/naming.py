@@ -10,7 +10,7 @@ from routines.core.redaction import ADDRESS
 from routines.definition.parts import Source
 from routines.definition.source_kinds import KINDS
 from routines.sources.base import Context, SourceError, redact
-from routines.sources.shell_text import without_timeout
+from routines.sources.shell_text import first_program
 from routines.sources.text import one_line
 
 _SECRET_LOOKING = re.compile(
@@ -30,8 +30,7 @@ def label(source: Source) -> str:
     if source.name:
         return f"{source.kind} {source.name}"
     if KINDS[source.kind].target == "command":  # its arguments may hold a secret
-        words = re.findall(r"""(?:"[^"]*"|'[^']*'|\S)+""", without_timeout(source.target))
-        return " ".join(["command", *[word for word in words if "=" not in word][:1]])
+        return f"command {first_program(source.target)}".strip()
     if KINDS[source.kind].target == "path" and "://" not in source.target:
         return f"{source.kind} {one_line(source.target, 120)}"
     return f"{source.kind} {shown(source.target)}".strip()

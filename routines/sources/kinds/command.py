@@ -45,7 +45,8 @@ async def read(source: Source, context: Context, cursor: Any) -> Reading:
             )
         except ChildError as error:
             raise SourceError(error.message, _fix(error, context)) from None
-        if done.status or failed_in_a_pipe(command, done):  # while the gate is open, as it may know the cause
+        if done.status or failed_in_a_pipe(command, done, env):
+            # Raised while the gate is open, as it may know the cause.
             raise _failure(done, source, context, never_left=await sent_nothing(command, done, env))
     limit = 0 if context.for_model or context.routine.sources[1:] else LONE_CHARACTERS
     work = (done.output, rules_for(source, context, cursor), limit)

@@ -1,5 +1,6 @@
 """A pipe hides the status of its `curl`, whose failure must not pass for a yes or for nothing to do."""
 
+import itertools
 import random
 
 import pytest
@@ -9,6 +10,7 @@ from tests.support.site import Page
 from tests.support.watching import statuses
 
 LEADS = ["", "timeout 9 ", "/usr/bin/timeout -k 2 9 ", "nice ", "A=1 ", "cd . && ", "set -u\n", "echo | "]
+LEADS += ["cd . || exit 1\n", "# Fetch it\nA=$(echo a | cat); ", "[ -d . ] || exit\n"]
 OPTIONS = ["", "-e {0}/app", '-H "Referer: {0}/app"', '-A "$(echo a)"', "--retry 2", "-A 'a | b; c'", "\\\n"]
 READERS = ["jq -e .home", "timeout 5 jq -e .home", "\n jq -e --arg u {0}/me .home", "cat | jq -e '.a | .b'"]
 ENDS = ["", " >/dev/null", " >/dev/null 2>&1", "  # see {0}/docs", ";", " && true\n"]
@@ -31,7 +33,7 @@ def read(app, command):
     return app.run("brief")
 
 
-@pytest.mark.parametrize("seed", range(20))
+@pytest.mark.parametrize("seed", range(30))
 def test_the_outcome_follows_the_server_however_the_pipe_is_written(app, site, seed):
     lead, options, reader, end = map(random.Random(seed).choice, (LEADS, OPTIONS, READERS, ENDS))
     command = f"{lead}curl -fsS {options} {{0}}/state | {reader}{end}".format(site.url)
@@ -43,6 +45,18 @@ def test_the_outcome_follows_the_server_however_the_pipe_is_written(app, site, s
 @pytest.mark.parametrize(
     ("command", "is_a_yes"),
     [
+        ("curl -fsS {0}/gone | jq -e .home >/dev/null && echo yes", False),
+        ("curl -fsS {0}/gone | jq -e .home || exit 1", False),
+        ("curl -fsS $NOT_SET | jq -e .home >/dev/null", False),
+        ('a=$(curl -fsS {0}/state | jq -er .home) && [ -n "$a" ]', True),
+        ("a=$( curl -fsS {0}/state | jq -e '.a | length' )", True),
+        ("a=`curl -fsS {0}/state | jq -e .home`", True),
+        ('a="$(curl -fsS "{0}/state" | jq -e ".a | .b")"', True),
+        ("a=$(curl -fsS {0}/gone); curl -fsS {0}/state | jq -e .home >/dev/null", True),
+        ("sh -c 'curl -fsS {0}/gone'; curl -fsS {0}/state | jq -e .home >/dev/null", True),
+        ('curl -fsS {0}/gone "{0}/state?a=$(echo a)" | jq -e .home >/dev/null', True),
+        ("curl -sS --fail-with-body {0}/gone | jq -e .error >/dev/null", True),
+        ("[ -d . ] && exit\ncurl -fsS {0}/gone | jq -e .home", True),
         ("curl -fs {0}/gone | jq -e .home", False),
         ("timeout 0.001 curl -fsS {0}/gone | jq -e .home", False),
         ("curl -fsS {0}/gone {0}/gone | jq -e .home >/dev/null", False),
@@ -80,12 +94,25 @@ def test_a_source_may_allow_its_curl_to_fail(app, site, rest, status):
     assert read(app, f"curl -fsS {site.url}/gone {rest}").status == status
 
 
+@pytest.mark.parametrize("curl", ["curl --no-such-option", "/no/such/curl"])
+def test_a_curl_that_never_began_has_failed(app, site, curl):
+    command = f"{curl} {site.url} | jq -e .home >/dev/null"
+    assert (ask(app, command), read(app, command).status) == ("failed", "failed")
+
+
+@pytest.mark.parametrize(
+    "fetch", ["curl -fsS --retry 1 {0}", "curl -fsS --retry 1 {0} {0}", "A='-fsS --retry 1'; curl $A {0}"]
+)
 @pytest.mark.parametrize(("second", "status"), [(200, "nothing-to-do"), (503, "failed")])
-def test_a_curl_that_tries_again_is_judged_by_its_last_try(app, site, second, status):
-    answers = iter([503, second])
+def test_a_curl_that_tries_again_is_judged_by_its_last_try(app, site, fetch, second, status):
+    answers = itertools.cycle([503, second])
     site.pages["/state"] = lambda visit: Page("", next(answers))
-    assert read(app, f"curl -fsS --retry 1 {site.url}/state | cat").status == status
+    assert read(app, fetch.format(f"{site.url}/state") + " | cat").status == status
 
 
-def test_a_failure_names_the_program_behind_timeout(app, site):
-    assert "The command curl can't be read" in read(app, f"timeout 9 curl -fsS {site.url}/gone").message
+@pytest.mark.parametrize(
+    "lead",
+    [*LEADS[:3], *LEADS[4:7], "# a\n", "A=$(printf a:hunter2 | cat); ", 'A="$(echo "a b")" timeout 9 '],
+)
+def test_a_failure_names_the_program_and_nothing_else(app, site, lead):
+    assert "The command curl can't be read" in read(app, f"{lead}curl -fsS {site.url}/gone").message
