@@ -55,6 +55,7 @@ _IN_TEXT = [
     for pattern in (
         rf"\b(?:Bearer|Authorization: \w+) +(?=\S*[\d_-]|\S{{20}}){_VALUE}",
         rf"(?i:{_WORD})=[\"']?{_VALUE}",
+        rf"--oauth2-bearer[= ][\"']?{_VALUE}",
         rf"(?i:(?<!\w)--?[\w-]{{0,20}}{_WORD})[\"']?(?:,? +|\n *- +)[\"']?{_VALUE}",
         rf"(?i:{_WORD}[\"']?(?::| is)) +[\"']?(?=[^\s\"']*\d){_VALUE}",
         rf"(?i:{_WORD})\":\"(?=[^\s\"]*\d)(?P<secret>[^\s\"$\\]{{6,}})",

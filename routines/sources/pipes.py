@@ -6,13 +6,15 @@ from typing import NamedTuple
 
 from routines.core.children import Finished
 from routines.sources.curl import count_addresses
-from routines.sources.shell_text import last_pipes, masked
+from routines.sources.shell_text import first_program, last_pipes, masked, plain, starting_programs
 
 _CURL = re.compile(r"(?<!\S)(?:[\w/.-]*/)?curl\s")
-_CAPTURED_CURL = re.compile(r"(?:\$\(|`)\s*(?:[\w/.-]*/)?curl\s")
+_MAY_FETCH = re.compile(r"curl|(?:ba|da|z)?sh|source|\.|(?!(?:/usr)?/bin/(?!curl$)).*/.*")
+"""curl, or a script."""
+_PRINTS_ANYWAY = re.compile(r"\s(?:-[a-zA-Z]*w|--write-out)")
 _COMPLAINT = re.compile(r"\bcurl: \((?!23\))(\d+)\)(.*)")  # 23: the pipe's reader had had enough
 _NEVER_BEGAN = re.compile(r"\bcurl: (?:try 'curl --help'|(?:command )?not found|No such file)")
-_RETRY = re.compile(r"--retry\s+(\d{0,9})")
+_RETRY = re.compile(r"""--retry\s+["']?(\d{0,9})""")
 _BUSY = re.compile(r"error: (?:408|429|50[0234]|52[24])")
 _JQ = re.compile(r"(?<!\S)(?:[\w/.-]*/)?jq(?!\S)(?P<options>.*)", re.DOTALL)
 _JUDGES_NO_INPUT = re.compile(r"\s(?:-[a-zA-Z]*[sn]|--slurp\b|--null-input)")
@@ -21,8 +23,10 @@ _REDIRECTS_OUTPUT = re.compile(r"(?<!\s2)(?<!>)>")
 
 
 class _Pipe(NamedTuple):
+    curl: str
     readers: list[str]
     """The stages after curl's."""
+    is_last: bool
     addresses: int
     failures: int
     """How many of them curl gave up on."""
@@ -37,30 +41,44 @@ def failed_in_a_pipe(command: str, done: Finished, env: Mapping[str, str]) -> bo
 
 def left_jq_nothing(command: str, done: Finished, env: Mapping[str, str]) -> bool:
     """Say whether `curl … | jq` got no input. Before 1.7, jq then exits with 0, even with `-e`."""
-    for readers, addresses, failures in _curl_pipes(command, done.stderr, env):
-        jq = next(filter(None, map(_JQ.search, map(masked, readers))), None)
-        if not jq or _JUDGES_NO_INPUT.search(jq["options"]):
-            continue
-        is_redirected = _REDIRECTS_OUTPUT.search(jq["options"])
-        prints_its_yes = _EXIT_STATUS.search(jq["options"]) and not (is_redirected or "halt" in readers[0])
-        if prints_its_yes and not (readers[1:] or done.output):
-            return True
-        has_failed = failures >= addresses and "--fail-with-body" not in command
-        if has_failed and (is_redirected or not done.output.strip()):
-            return True
-    return False
+    return any(_jq_got_nothing(pipe, done) for pipe in _curl_pipes(command, done.stderr, env))
+
+
+def _jq_got_nothing(pipe: _Pipe, done: Finished) -> bool:
+    jq = next(filter(None, map(_JQ.search, map(masked, pipe.readers))), None)
+    if not jq or _JUDGES_NO_INPUT.search(options := jq["options"]):
+        return False
+    prints_its_yes = _EXIT_STATUS.search(options) and not _REDIRECTS_OUTPUT.search(options)
+    if prints_its_yes and not (done.output or pipe.readers[1:] or "halt" in pipe.readers[0]):
+        return True
+    if _PRINTS_ANYWAY.search(masked(pipe.curl)) or (
+        "--fail-with-body" in pipe.curl and "(22)" in done.stderr
+    ):
+        return False
+    return pipe.failures >= pipe.addresses and not (pipe.is_last and done.output.strip())
 
 
 def _curl_pipes(command: str, stderr: str, env: Mapping[str, str]) -> Iterator[_Pipe]:
     """Yield each pipe from a `curl` that the command's status rests on."""
-    if _CAPTURED_CURL.search(command):  # a complaint may be that one's
-        stderr = ""
-    options = " ".join([command, *(env.get(name, "") for name in re.findall(r"\$\{?(\w+)", command))])
-    for pipe in last_pipes(command):
+    pipes = last_pipes(command)
+    options = " ".join([plain(command), *(env.get(name, "") for name in re.findall(r"\$\{?(\w+)", command))])
+    others = _count_fetchers(command) - sum(_count_fetchers(pipe[0]) for pipe in pipes if _is_curl(pipe[0]))
+    for pipe in pipes:
         for place, stage in enumerate(pipe[:-1]):
             if found := _CURL.search(masked(stage)):
-                addresses = count_addresses(stage[found.start() :], env)
-                yield _Pipe(pipe[place + 1 :], addresses, _count_failures(stderr, options, addresses))
+                curl = stage[found.start() :]
+                addresses = count_addresses(curl, env)
+                is_its_own = _is_curl(stage) and not others  # a script's curl complains in the same words
+                failures = _count_failures(stderr, options, addresses) if is_its_own else 0
+                yield _Pipe(curl, pipe[place + 1 :], pipe is pipes[-1], addresses, failures)
+
+
+def _count_fetchers(command: str) -> int:
+    return sum(bool(_MAY_FETCH.fullmatch(program)) for program in starting_programs(command))
+
+
+def _is_curl(stage: str) -> bool:
+    return first_program(stage).rpartition("/")[2] == "curl"
 
 
 def _count_failures(stderr: str, options: str, addresses: int) -> int:
@@ -68,10 +86,10 @@ def _count_failures(stderr: str, options: str, addresses: int) -> int:
     if _NEVER_BEGAN.search(stderr):
         return addresses
     complaints = _COMPLAINT.findall(stderr)
-    if not (retry := _RETRY.search(options)):
+    if not (retries := _RETRY.findall(options)):
         return len(complaints)
     retried = sum(_is_retried(options, int(status), words) for status, words in complaints)
-    has_no_tries_left = retry[1] and retried >= (int(retry[1]) + 1) * addresses
+    has_no_tries_left = retries[-1] and retried >= (int(retries[-1]) + 1) * addresses
     return addresses if has_no_tries_left else len(complaints) - retried
 
 

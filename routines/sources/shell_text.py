@@ -3,15 +3,17 @@
 import re
 
 _STRING = r"""'[^']*+'|"(?:\\.|[^"\\])*+"|\\."""
-_SUBSTITUTION = rf"\$\((?:{_STRING}|\((?:{_STRING}|[^()])*+\)|[^()])*+\)|`[^`]*+`"
-_QUOTED = rf"""'[^']*+'|"(?:\\.|{_SUBSTITUTION}|[^"\\])*+"|\\.|{_SUBSTITUTION}"""
+_BRACKETED = rf"\((?:{_STRING}|\((?:{_STRING}|\([^()]*+\)|[^()])*+\)|[^()])*+\)"  # three deep
+_SUBSTITUTION = rf"\${_BRACKETED}|`[^`]*+`"
+_QUOTED = rf"""'[^']*+'|"(?:\\.|{_SUBSTITUTION}|[^"\\])*+"|\\.|{_SUBSTITUTION}|\$\{{[^{{}}]*+\}}"""
 """What the shell keeps whole, whatever operators it holds."""
 _WORD = rf"(?:{_QUOTED}|\S)++"
 _COMMENT = r"(?<!\S)#[^\n]*"
 _REDIRECTION = rf"(?:(?<!\S)\d)?[<>]++&?\s*(?:{_QUOTED}|[^\s;&|])+"
 _OPERATOR = re.compile(rf"({_QUOTED}|[<>]&|&>)|(\|\|?|&&?|[;\n])\s*", re.DOTALL)
-_TIMEOUT = r"(?:(?:[\w/.-]*/)?g?timeout\s+(?:(?:-[ks]|--signal|--kill-after)\s+\S+\s+|-\S+\s+)*+\S+\s+)?"
-_PROGRAM = re.compile(rf"[\s({{]*+(?:\w+=(?:{_WORD})?\s*)*+{_TIMEOUT}({_WORD})?", re.DOTALL)
+_TIMEOUT = r"(?:[\w/.-]*/)?g?timeout\s+(?:(?:-[ks]|--signal|--kill-after)\s+\S+\s+|-\S+\s+)*+\S+\s+"
+_WRAPPER = r"(?:/usr/bin/)?(?:env|nice(?: +-n *\d+)?|nohup|sudo|command|exec) +(?![ -])"
+_PROGRAM = re.compile(rf"[\s({{]*+(?:\w+=(?:{_WORD})?\s*|{_WRAPPER}|{_TIMEOUT})*+({_WORD})?", re.DOTALL)
 _PREPARES = ("", "cd", "set", "export", "source", ".", ":")
 _STOPS_WITH_A_FAILURE = re.compile(r"\0(?:\|\|\0exit|(?:\|\||&&)\0exit [1-9]\d*)\s*$")
 
@@ -33,7 +35,15 @@ def without_substitutions(command: str) -> str:
 def first_program(command: str) -> str:
     """Return the first that does more than prepare, as `cd` does, and none of its arguments."""
     programs = (program for statement in _statements(command) for program in _programs(statement))
-    return without_substitutions(next((each for each in programs if each not in _PREPARES), ""))
+    first = next((each for each in programs if each not in _PREPARES), "")
+    return "" if re.search(r"\$\(|`", first) else first
+
+
+def starting_programs(command: str) -> list[str]:
+    """Return the first program of each of its pipes and substitutions."""
+    inner = [each.strip("$()`") for each in re.findall(_SUBSTITUTION, command, flags=re.DOTALL)]
+    statements = [statement for script in (command, *inner) for statement in _statements(script)]
+    return [_programs(pipe)[0] for each in statements for pipe in re.split("\0(?:&&|\\|\\|)\0", each)]
 
 
 def last_pipes(command: str) -> list[list[str]]:

@@ -11,6 +11,7 @@ from tests.support.watching import statuses
 
 LEADS = ["", "timeout 9 ", "/usr/bin/timeout -k 2 9 ", "nice ", "A=1 ", "cd . && ", "set -u\n", "echo | "]
 LEADS += ["cd . || exit 1\n", "# Fetch it\nA=$(echo a | cat); ", "[ -d . ] || exit\n"]
+LEADS += ["A=$(( $(date +%s) - 60 ))\n", "env A=1 ", "# was --retry 3\n"]
 OPTIONS = ["", "-e {0}/app", '-H "Referer: {0}/app"', '-A "$(echo a)"', "--retry 2", "-A 'a | b; c'", "\\\n"]
 READERS = ["jq -e .home", "timeout 5 jq -e .home", "\n jq -e --arg u {0}/me .home", "cat | jq -e '.a | .b'"]
 ENDS = ["", " >/dev/null", " >/dev/null 2>&1", "  # see {0}/docs", ";", " && true\n"]
@@ -33,7 +34,7 @@ def read(app, command):
     return app.run("brief")
 
 
-@pytest.mark.parametrize("seed", range(30))
+@pytest.mark.parametrize("seed", range(40))
 def test_the_outcome_follows_the_server_however_the_pipe_is_written(app, site, seed):
     lead, options, reader, end = map(random.Random(seed).choice, (LEADS, OPTIONS, READERS, ENDS))
     command = f"{lead}curl -fsS {options} {{0}}/state | {reader}{end}".format(site.url)
@@ -57,6 +58,12 @@ def test_the_outcome_follows_the_server_however_the_pipe_is_written(app, site, s
         ('curl -fsS {0}/gone "{0}/state?a=$(echo a)" | jq -e .home >/dev/null', True),
         ("curl -sS --fail-with-body {0}/gone | jq -e .error >/dev/null", True),
         ("[ -d . ] && exit\ncurl -fsS {0}/gone | jq -e .home", True),
+        ("curl -fsS {0}/gone | jq -e .home && echo yes", False),
+        ("curl -fsS {0}/gone?a=$(( $(date +%s) - 60 )) | jq -e .home >/dev/null", False),
+        ("curl -sS --fail-with-body --unix-socket none {0} | jq -e .home >/dev/null", False),
+        ("curl -fsS -w '%{{http_code}}' {0}/gone | jq -e '. != 200' >/dev/null", True),
+        ("echo {0}/gone {0}/state | xargs -n1 curl -fsS | jq -e .home >/dev/null", True),
+        ('curl -fsS -A "$(sh -c :)" {0}/gone | jq -e .home >/dev/null', False),
         ("curl -fs {0}/gone | jq -e .home", False),
         ("timeout 0.001 curl -fsS {0}/gone | jq -e .home", False),
         ("curl -fsS {0}/gone {0}/gone | jq -e .home >/dev/null", False),
@@ -72,6 +79,21 @@ def test_the_outcome_follows_the_server_however_the_pipe_is_written(app, site, s
 def test_only_a_jq_that_needed_input_and_got_none_is_a_no(app, site, command, is_a_yes):
     site.pages["/state"] = '{"home": true}'
     assert (ask(app, command.format(site.url)) == "succeeded") == is_a_yes
+
+
+@pytest.mark.parametrize(
+    "form", ["{script} {pipe}", "A=$({script}); {pipe}", "{pipe} && {script}", ". {script}; {pipe}"]
+)
+def test_a_complaint_of_a_scripts_curl_is_not_the_pipes(app, site, tmp_path, form):
+    (script := tmp_path / "ping").write_text(f'#!/bin/sh\ncurl -fsS {site.url}/gone || true\n"$@"\n')
+    script.chmod(0o755)
+    site.pages["/state"] = '{"home": true}'
+    command = form.format(script=script, pipe=f"curl -fsS {site.url}/state | jq -e .home >/dev/null")
+    assert (ask(app, command), read(app, command).status) == ("succeeded", "nothing-to-do")
+
+
+def test_a_token_in_an_option_that_curl_refuses_is_hidden(app, site):
+    assert "sk9Xq2" not in read(app, f"curl --oauth2-bearer=sk9Xq2LmT7vB --none {site.url} | cat").message
 
 
 @pytest.mark.parametrize("options", ["-fsS", "-fs"])
@@ -112,7 +134,14 @@ def test_a_curl_that_tries_again_is_judged_by_its_last_try(app, site, fetch, sec
 
 @pytest.mark.parametrize(
     "lead",
-    [*LEADS[:3], *LEADS[4:7], "# a\n", "A=$(printf a:hunter2 | cat); ", 'A="$(echo "a b")" timeout 9 '],
+    [
+        *LEADS[:3],
+        *LEADS[4:7],
+        "# a\n",
+        "A=${A:-a b} nice ",
+        "A=$(printf a:hunter2 | cat); ",
+        'A="$(echo "a b")" timeout 9 ',
+    ],
 )
 def test_a_failure_names_the_program_and_nothing_else(app, site, lead):
     assert "The command curl can't be read" in read(app, f"{lead}curl -fsS {site.url}/gone").message
