@@ -17,7 +17,7 @@ _STATEMENT = re.compile(
     |^maintenance\ mode\ is\ on|^(?:(?:error\ )?503\W+)?service\ (?:temporarily\ )?unavailable""",
     re.IGNORECASE | re.VERBOSE,
 )
-_STILL_TO_COME = re.compile(r"(?:\bwill|['\u2019]ll|\bgoes) (?:\w+ ){0,2}$", re.IGNORECASE)
+_STILL_TO_COME = re.compile(r"\bwill be (?:\w+ ){1,4}maintenance", re.IGNORECASE)
 _HINT = re.compile(
     r"""(?:(?<!the\ )maintenance|mantenimiento|manutenção|manutenzione|wartung|onderhoud)
         (?!\ (?:log|request|ticket|task))
@@ -30,16 +30,20 @@ _HINT = re.compile(
 )
 _TAKEN = re.compile(
     r"\b(?:saved|received|submitted|stored|recorded|logged|added|created|posted|updated|noted|accepted"
-    r"|queued|sent|ok|got it|gespeichert|success(?:ful(?:ly)?)?)\b",
+    r"|queued|sent|ok|got it|gespeichert|message delivered|(?<!customer )success(?:ful(?:ly)?)?)\b",
     re.IGNORECASE,
 )
-_DENIAL = re.compile(r"(?:\b(?:not|nothing|cannot)|n['\u2019]t)(?: \w+){1,3}|\bbeing \w+", re.IGNORECASE)
+_DENIAL = re.compile(
+    r"(?:\b(?:not|nothing|cannot|no messages?)|n['\u2019]t)(?: (?!not\b)\w+){1,3}|\bbeing \w+", re.IGNORECASE
+)
 _ADVICE = re.compile(
-    r"""\b(?:(?:please|kindly)\ note|as\ a\ result|any\ (?:request|message|entry|submission)s?)\ [^.!?<\n]*
+    r"""\b(?:(?:please|kindly)\ note(?!\ down)|as\ a\ result
+        |any\ (?:request|message|entry|submission)s?)\ [^.!?<\n]*
     |\b(?:\w++\ ){1,8}(?:will|may)\ be\ (?:lost|discarded)""",
     re.IGNORECASE | re.VERBOSE,
 )
 """What is said to every visitor, and not of this message. It ends with its line or element."""
+_REPORT = re.compile(r"\byour (?:request|message|entry|submission|note) (?:has been|was)\b", re.IGNORECASE)
 _THANKS = re.compile(
     r"\b(?:thanks|thank you|danke|merci|gracias)\b(?! (?:for|für|de|pour|por)\b)", re.IGNORECASE
 )
@@ -61,8 +65,9 @@ def is_one(page: bytes, main_part: bytes, message: str) -> bool:
         return False
     if not words:  # a long page may show anything in one of them
         return _states(title, message) and _states(heading, message)
-    is_a_receipt = _says_taken(words) or _THANKS.search(heading)
-    return _states(heading, message) or (_states(words, message) and not is_a_receipt)
+    if _says_taken(words) or _THANKS.search(heading):  # a receipt, whose banner may stand first
+        return _states(heading, message) and not _STILL_TO_COME.search(heading)
+    return _states(heading, message) or _states(words, message)
 
 
 def hints_at_one(page: bytes, message: str) -> bool:
@@ -89,14 +94,15 @@ def is_named_as_one(address: str) -> bool:
 
 
 def _states(text: str, message: str) -> bool:
-    now = (each[0] for each in _STATEMENT.finditer(text) if not _STILL_TO_COME.search(text, 0, each.start()))
-    return bool((stated := next(now, None)) and stated.lower() not in message.lower())
+    return bool((found := _STATEMENT.search(text)) and found[0].lower() not in message.lower())
 
 
 def _without_advice(page: bytes) -> bytes:
     """Return it without the words of receipt that stand in advice, as in "please note that data is saved"."""
     text = page[:PORTAL_BYTES].decode(errors="replace")
-    return _ADVICE.sub(lambda found: _TAKEN.sub("", found[0]), text).encode()
+    return _ADVICE.sub(
+        lambda found: found[0] if _REPORT.search(found[0]) else _TAKEN.sub("", found[0]), text
+    ).encode()
 
 
 def _says_taken(text: str) -> bool:
