@@ -17,6 +17,9 @@ FAIR_STOPS = ("The next run took over.", "Its routine was turned off", "Its sche
 _UNJUDGED = """
     SELECT * FROM run WHERE trigger != 'manual' AND phase IN ('waiting', 'done')
     AND id NOT IN (SELECT id FROM explained)"""
+_GOOD_RUNS_SINCE = """
+    SELECT other.id FROM run JOIN run other ON other.routine = run.routine
+    WHERE run.id = ?1 AND other.status = 'succeeded' AND other.finished_at >= run.created_at"""
 
 
 class Endings:
@@ -70,7 +73,7 @@ class Endings:
         if run["status"] == "missed":
             return keys["catch_up"] is not True
         if run["status"] == "stopped":
-            return run["message"].startswith(FAIR_STOPS)
+            return run["message"].startswith(FAIR_STOPS) or self._was_reported_by_another(run)
         if run["guard"] == "month":
             held_in = month_of(read_time(run["finished_at"]))
             if held_in == self.world.bill.kept_paused:  # still so between a new limit and the next step
@@ -87,6 +90,11 @@ class Endings:
         just_told = {each.title for each in self.post.written[self._heard :]}
         trouble = {f"{name} is waiting", f"{name} failed", f"{name} is paused"}
         return bool(just_told & trouble) or self.post.news_of(name).endswith(("w", "f"))
+
+    def _was_reported_by_another(self, run):
+        """Say whether a good run, such as one by hand, took its stories while it waited for a batch."""
+        is_said = run["message"] == "Another run has reported what it had read."
+        return is_said and bool(self.books.rows(_GOOD_RUNS_SINCE, run["id"]))
 
     def _was_asked_to_be_silent(self, run, keys):
         if run["message"] == "Another run had dealt with its events.":
