@@ -8,11 +8,12 @@ from routines.core.children import Finished
 from routines.sources.curl import count_addresses
 from routines.sources.shell_text import first_program, last_pipes, masked, plain, starting_programs
 
-_CURL = re.compile(r"(?<!\S)(?:[\w/.-]*/)?curl\s")
+_CURL = re.compile(r"(?<![^\s(`|&;])(?:[\w/.-]*/)?curl\s")
 _MAY_FETCH = re.compile(r"curl|(?:ba|da|z)?sh|source|\.|(?!(?:/usr)?/bin/(?!curl$)).*/.*")
 """curl, or a script."""
 _PRINTS_ANYWAY = re.compile(r"\s(?:-[a-zA-Z]*w|--write-out)")
 _COMPLAINT = re.compile(r"\bcurl: \((?!23\))(\d+)\)(.*)")  # 23: the pipe's reader had had enough
+_CUT_SHORT = re.compile(r"with [1-9]\d* (?:out of \S+ )?bytes received")
 _NEVER_BEGAN = re.compile(r"\bcurl: (?:try 'curl --help'|(?:command )?not found|No such file)")
 _RETRY = re.compile(r"""--retry\s+["']?(\d{0,9})""")
 _BUSY = re.compile(r"error: (?:408|429|50[0234]|52[24])")
@@ -28,6 +29,7 @@ class _Pipe(NamedTuple):
     """The stages after curl's."""
     is_last: bool
     addresses: int
+    """Its own, and one for each other curl, as a complaint doesn't say whose it is."""
     failures: int
     """How many of them curl gave up on."""
 
@@ -51,9 +53,8 @@ def _jq_got_nothing(pipe: _Pipe, done: Finished) -> bool:
     prints_its_yes = _EXIT_STATUS.search(options) and not _REDIRECTS_OUTPUT.search(options)
     if prints_its_yes and not (done.output or pipe.readers[1:] or "halt" in pipe.readers[0]):
         return True
-    if _PRINTS_ANYWAY.search(masked(pipe.curl)) or (
-        "--fail-with-body" in pipe.curl and "(22)" in done.stderr
-    ):
+    has_a_body = "--fail-with-body" in pipe.curl and "(22)" in done.stderr
+    if has_a_body or _CUT_SHORT.search(done.stderr) or _PRINTS_ANYWAY.search(masked(pipe.curl)):
         return False
     return pipe.failures >= pipe.addresses and not (pipe.is_last and done.output.strip())
 
@@ -61,13 +62,15 @@ def _jq_got_nothing(pipe: _Pipe, done: Finished) -> bool:
 def _curl_pipes(command: str, stderr: str, env: Mapping[str, str]) -> Iterator[_Pipe]:
     """Yield each pipe from a `curl` that the command's status rests on."""
     pipes = last_pipes(command)
-    options = " ".join([plain(command), *(env.get(name, "") for name in re.findall(r"\$\{?(\w+)", command))])
+    line = plain(command)
+    other_curls = max(len(_CURL.findall(line)) - 1, 0)
+    options = " ".join([line, *(env.get(name, "") for name in re.findall(r"\$\{?(\w+)", command))])
     others = _count_fetchers(command) - sum(_count_fetchers(pipe[0]) for pipe in pipes if _is_curl(pipe[0]))
     for pipe in pipes:
         for place, stage in enumerate(pipe[:-1]):
             if found := _CURL.search(masked(stage)):
                 curl = stage[found.start() :]
-                addresses = count_addresses(curl, env)
+                addresses = count_addresses(curl, env) + other_curls
                 is_its_own = _is_curl(stage) and not others  # a script's curl complains in the same words
                 failures = _count_failures(stderr, options, addresses) if is_its_own else 0
                 yield _Pipe(curl, pipe[place + 1 :], pipe is pipes[-1], addresses, failures)

@@ -64,6 +64,9 @@ def test_the_outcome_follows_the_server_however_the_pipe_is_written(app, site, s
         ("curl -fsS -w '%{{http_code}}' {0}/gone | jq -e '. != 200' >/dev/null", True),
         ("echo {0}/gone {0}/state | xargs -n1 curl -fsS | jq -e .home >/dev/null", True),
         ('curl -fsS -A "$(sh -c :)" {0}/gone | jq -e .home >/dev/null', False),
+        ('curl -fsS -A "$(curl -fsS {0}/gone || echo a)" {0}/state | jq -e .home >/dev/null', True),
+        ("curl -fsS {0}/state | jq -e .home && curl -fsS {0}/gone | cat", True),
+        ("curl -fsS {0}/gone | jq -e .home >/dev/null && curl -fsS {0}/gone | cat", False),
         ("curl -fs {0}/gone | jq -e .home", False),
         ("timeout 0.001 curl -fsS {0}/gone | jq -e .home", False),
         ("curl -fsS {0}/gone {0}/gone | jq -e .home >/dev/null", False),
@@ -90,6 +93,11 @@ def test_a_complaint_of_a_scripts_curl_is_not_the_pipes(app, site, tmp_path, for
     site.pages["/state"] = '{"home": true}'
     command = form.format(script=script, pipe=f"curl -fsS {site.url}/state | jq -e .home >/dev/null")
     assert (ask(app, command), read(app, command).status) == ("succeeded", "nothing-to-do")
+
+
+def test_a_stream_that_curl_cuts_short_has_reached_jq(app, site):
+    site.pages["/stream"] = Page('{"home": true}', 200, {"content-length": 99, "connection": "keep-alive"})
+    assert ask(app, f"curl -fsSN -m 1 {site.url}/stream | jq -e .home >/dev/null") == "succeeded"
 
 
 def test_a_token_in_an_option_that_curl_refuses_is_hidden(app, site):
@@ -123,7 +131,13 @@ def test_a_curl_that_never_began_has_failed(app, site, curl):
 
 
 @pytest.mark.parametrize(
-    "fetch", ["curl -fsS --retry 1 {0}", "curl -fsS --retry 1 {0} {0}", "A='-fsS --retry 1'; curl $A {0}"]
+    "fetch",
+    [
+        "curl -fsS --retry 1 {0}",
+        "curl -fsS --retry 1 {0} && curl -fsS --retry 1 {0}",
+        "curl -fsS --retry 1 {0} {0}",
+        "A='-fsS --retry 1'; curl $A {0}",
+    ],
 )
 @pytest.mark.parametrize(("second", "status"), [(200, "nothing-to-do"), (503, "failed")])
 def test_a_curl_that_tries_again_is_judged_by_its_last_try(app, site, fetch, second, status):
