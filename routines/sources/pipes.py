@@ -65,13 +65,14 @@ def _curl_pipes(command: str, stderr: str, env: Mapping[str, str]) -> Iterator[_
     line = plain(command)
     other_curls = max(len(_CURL.findall(line)) - 1, 0)
     options = " ".join([line, *(env.get(name, "") for name in re.findall(r"\$\{?(\w+)", command))])
-    others = _count_fetchers(command) - sum(_count_fetchers(pipe[0]) for pipe in pipes if _is_curl(pipe[0]))
+    in_curl_stages = sum(_count_fetchers(pipe[0]) for pipe in pipes if _is_curl(pipe[0]))
+    has_a_script = _count_fetchers(command) != in_curl_stages  # whose curl complains in the same words
     for pipe in pipes:
         for place, stage in enumerate(pipe[:-1]):
             if found := _CURL.search(masked(stage)):
                 curl = stage[found.start() :]
                 addresses = count_addresses(curl, env) + other_curls
-                is_its_own = _is_curl(stage) and not others  # a script's curl complains in the same words
+                is_its_own = _is_curl(stage) and not has_a_script
                 failures = _count_failures(stderr, options, addresses) if is_its_own else 0
                 yield _Pipe(curl, pipe[place + 1 :], pipe is pipes[-1], addresses, failures)
 
